@@ -1,0 +1,98 @@
+/* A group: the stages that become one kernel, over axes whose extents and strides are known.
+ *
+ *     for every point of the parallel axes:
+ *         TOTAL = `term`, combined by `reducer` over the reduced axes
+ *         output = `result`
+ *
+ * It has no names and no pointers into the program, so equal problems make equal groups. Its arrays
+ * hold plain values and refer to each other by position. */
+#ifndef TW_CODEGEN_GROUP_H
+#define TW_CODEGEN_GROUP_H
+
+#include "base/arena.h"
+#include "base/text.h"
+#include "expr/value.h"
+
+enum { TW_MAX_AXES = 64, TW_NONE = -1 };
+
+typedef uint64_t tw_axes; /* a set of axes, one bit each */
+
+#define TW_AXIS(axis) ((tw_axes)1 << (axis))
+#define TW_EACH_AXIS(axis, set)                                                                    \
+    for (tw_axes left_##axis = (set), axis;                                                        \
+         left_##axis && (axis = (tw_axes)__builtin_ctzll(left_##axis), 1);                         \
+         left_##axis &= left_##axis - 1)
+
+/* One pointer that the kernel takes. Buffer 0 is the output; buffers do not overlap. */
+typedef struct {
+    tw_type type;
+    int64_t low, high; /* only elements at low <= offset < high are touched */
+    bool aligned;      /* the pointer is expected, not promised, to start a cache line */
+} tw_buffer;
+
+/* The element at offset + sum(strides[axis] * position[axis]). Access 0 is the output. */
+typedef struct {
+    int buffer;
+    int64_t offset;
+    int64_t strides[TW_MAX_AXES];
+} tw_access;
+
+typedef enum {
+    TW_NODE_CONSTANT,
+    TW_NODE_POSITION, /* along axis `which`, from 0, as an i64 */
+    TW_NODE_READ,     /* of access `which` */
+    TW_NODE_STAGE,    /* args[0], at the position moved by the strides of shift `which` */
+    TW_NODE_REDUCE,   /* args[0] combined by `op` over the inner axes `over` */
+    TW_NODE_TOTAL,
+    TW_NODE_APPLY /* `op` of args, typed as in expr/program.h */
+} tw_node_kind;
+
+/* Operands come before their users, and no two nodes are equal. */
+typedef struct {
+    tw_node_kind kind;
+    tw_op op;
+    tw_type type;
+    int args[3]; /* TW_NONE where absent */
+    int which;
+    tw_axes over;
+    tw_axes uses; /* the axes that its value depends on */
+    tw_value constant;
+} tw_node;
+
+typedef struct {
+    int64_t by[TW_MAX_AXES];
+} tw_shift;
+
+typedef struct {
+    int axis_count;
+    int64_t extents[TW_MAX_AXES]; /* each at least 1 */
+    tw_axes parallel, reduced;    /* any other axis is inner: a TW_NODE_REDUCE runs over it */
+
+    int buffer_count, access_count, shift_count, node_count;
+    tw_buffer *buffers;
+    tw_access *accesses;
+    tw_shift *shifts;
+    tw_node *nodes;
+
+    tw_op reducer; /* TW_OP_ADD, TW_OP_MUL, TW_OP_MIN or TW_OP_MAX */
+    int term;      /* TW_NONE if nothing is reduced */
+    int result;    /* may read TOTAL, and the output at access 0 only */
+    int update;    /* the output after one more partial TOTAL; TW_NONE if no such formula exists */
+} tw_group;
+
+/* The value that leaves any other unchanged under `reducer`. */
+tw_value tw_reducer_identity(tw_op reducer, tw_type type);
+
+/* The number of points in a box over `axes`. */
+int64_t tw_axes_volume(const int64_t *extents, tw_axes axes);
+
+/* Floating-point operations in one run, counting a complex multiply-add as 8. */
+double tw_group_flops(const tw_group *group);
+
+/* The least traffic of one run: each element read once and written once. */
+void tw_group_bytes(const tw_group *group, double *read, double *written);
+
+/* Appends one line that names the problem. Stored tuning results are found by it. */
+void tw_group_print(const tw_group *group, tw_text *text);
+
+#endif

@@ -1,0 +1,63 @@
+/* A schedule: how one group runs. Plain data that prints on one line and parses back.
+ *
+ *     for each task: an `outer` tile of the parallel axes, and one of `split` parts of the sum
+ *         for each `inner` tile of the reduced axes
+ *             for each `inner` tile of the parallel axes
+ *                 for each `box` of the parallel axes
+ *                     for each `box` of the reduced axes: accumulate in registers
+ *                     write back
+ */
+#ifndef TW_CODEGEN_SCHEDULE_H
+#define TW_CODEGEN_SCHEDULE_H
+
+#include "codegen/group.h"
+#include "codegen/target.h"
+
+enum { TW_MAX_STAGES = 8, TW_MAX_LANE_AXES = 8 };
+
+/* Where a stage is computed: at each use, or into scratch once for each tile of that level. */
+typedef enum { TW_AT_USE, TW_AT_INNER, TW_AT_OUTER, TW_AT_WHOLE, TW_PLACE_COUNT } tw_place;
+
+typedef enum {
+    TW_STORE_PLAIN,
+    TW_STORE_STREAM,   /* whole lines bypass the caches, straight from registers */
+    TW_STORE_BUFFERED, /* an inner tile gathers in scratch, then streams out in long runs */
+    TW_STORE_COUNT
+} tw_store;
+
+typedef struct {
+    bool blas;     /* call BLAS; every other knob but `threads` is then at its default */
+    bool run_time; /* extents and strides are arguments of the kernel, not constants in it */
+    int threads;
+    int64_t box[TW_MAX_AXES], inner[TW_MAX_AXES], outer[TW_MAX_AXES];
+    int order[TW_MAX_AXES]; /* all the axes, outermost first */
+    int lane_count;
+    int lanes[TW_MAX_LANE_AXES]; /* the box over these, fastest first, is laid along vectors */
+    int split;
+    tw_place places[TW_MAX_STAGES];
+    tw_store store;
+    int prefetch; /* a set of tw_prefetch */
+} tw_schedule;
+
+typedef enum {
+    TW_PREFETCH_BOX = 1,    /* the output of a box, ahead of its sum */
+    TW_PREFETCH_INPUT = 2,  /* the next inner tile's inputs, spread over this one's boxes */
+    TW_PREFETCH_OUTPUT = 4, /* likewise its output */
+    TW_PREFETCH_ALL = 7
+} tw_prefetch;
+
+/* Every knob at its default: scalar loops on one thread. */
+tw_schedule tw_schedule_default(const tw_group *group);
+
+/* The one legality check: TW_ERR_SCHEDULE names what is wrong. */
+tw_status tw_schedule_check(const tw_schedule *schedule, const tw_group *group,
+                            const tw_target *target, tw_error *err);
+
+/* Appends the knobs that differ from their defaults, without a newline. */
+void tw_schedule_print(const tw_schedule *schedule, const tw_group *group, tw_text *text);
+
+/* Reads what tw_schedule_print wrote. The result still needs tw_schedule_check. */
+tw_status tw_schedule_parse(const char *line, const tw_group *group, tw_schedule *schedule,
+                            tw_error *err);
+
+#endif

@@ -1,0 +1,26 @@
+/* One group under one schedule, compiled and ready to run on any buffers of its shape. */
+#ifndef TW_RUNTIME_KERNEL_H
+#define TW_RUNTIME_KERNEL_H
+
+#include "codegen/schedule.h"
+
+typedef struct tw_kernel tw_kernel;
+
+/* Checks the schedule, then compiles it or finds it in the cache. `keep` is false for a candidate
+ * whose binary is not worth caching. The kernel borrows nothing. */
+tw_status tw_kernel_create(const tw_group *group, const tw_schedule *schedule,
+                           const tw_target *target, bool keep, tw_kernel **kernel, tw_error *err);
+void tw_kernel_destroy(tw_kernel *kernel);
+
+/* `buffers` has one pointer for each of the group's. `scratch` holds tw_kernel_scratch_bytes,
+ * starts a cache line, and serves one run at a time. */
+void tw_kernel_run(const tw_kernel *kernel, void *const *buffers, void *scratch);
+size_t tw_kernel_scratch_bytes(const tw_kernel *kernel);
+
+/* Runs about `share` of the tasks, at least one a thread, and returns the share that it ran. */
+double tw_kernel_sample(const tw_kernel *kernel, void *const *buffers, void *scratch, double share);
+
+/* Whether a sample of `share` completes the output element at `position`, one entry an axis. */
+bool tw_kernel_sample_covers(const tw_kernel *kernel, double share, const int64_t *position);
+
+#endif
