@@ -1,0 +1,18 @@
+/* Generated source as code in this process: found in the cache, or else compiled. */
+#ifndef TW_CODEGEN_BINARY_H
+#define TW_CODEGEN_BINARY_H
+
+#include "codegen/target.h"
+
+typedef struct tw_binary tw_binary;
+
+/* A hit starts no process. A binary that had to be compiled is cached if `keep` is set and the
+ * cache can take it. Several threads may call this at once. */
+tw_status tw_binary_load(const char *source, const tw_target *target, bool keep, tw_binary **binary,
+                         tw_error *err);
+void tw_binary_destroy(tw_binary *binary);
+
+/* NULL if the source defines no such name. */
+void *tw_binary_symbol(const tw_binary *binary, const char *name);
+
+#endif
