@@ -1,0 +1,19 @@
+# Each unit/NAME.c is a cmocka program, linked with every layer and with support/.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(tw_test_support STATIC ${support} ${PROJECT_BINARY_DIR}/empty.c)
+target_link_libraries(tw_test_support PUBLIC tw_runtime PkgConfig::CMOCKA)
+target_compile_definitions(tw_test_support PUBLIC TW_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                  TW_BINARY_DIR="${PROJECT_BINARY_DIR}")
+
+file(GLOB units CONFIGURE_DEPENDS unit/*.c)
+foreach(unit ${units})
+  get_filename_component(name ${unit} NAME_WE)
+  add_executable(test-${name} ${unit})
+  target_link_libraries(test-${name} PRIVATE tw_test_support)
+  add_test(NAME ${name} COMMAND test-${name})
+  set_tests_properties(${name} PROPERTIES
+                       ENVIRONMENT TILEWRIGHT_CACHE=${PROJECT_BINARY_DIR}/test-cache)
+endforeach()
