@@ -20,7 +20,8 @@ tw_status tw_cache_folder(char folder[PATH_MAX], tw_error *err);
 /* Makes the folder if needed. If entries cannot be kept there, says why and names the setting. */
 tw_status tw_cache_check(tw_error *err);
 
-/* Fills the empty `contents`; false if the entry is missing, damaged or not to be trusted. */
+/* Fills the empty `contents`; false if the entry is missing, damaged or not to be trusted. What was
+ * read stays there even then, and the caller releases it. */
 bool tw_cache_read(tw_cache_kind kind, const tw_hash *name, tw_text *contents);
 
 /* Replaces an entry, and adds the checksum to `contents` on the way. */

@@ -1,0 +1,198 @@
+/* The instruction sets that the generator knows, and which of them this processor runs. */
+#include "codegen/target.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/numbers.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+enum { AVX512, AVX2, NEON, GENERIC, TARGET_COUNT }; /* best first */
+enum { KIB = 1024, MIB = KIB * KIB };
+
+/* Spelt out, since a compiler that is older than the processor gets -march=native wrong. */
+#define AVX2_FLAGS "-march=x86-64", "-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"
+static const char *const avx2_flags[] = {AVX2_FLAGS, "-mtune=haswell", NULL};
+static const char *const avx512_flags[] = {AVX2_FLAGS,
+                                           "-mavx512f",
+                                           "-mavx512vl",
+                                           "-mavx512dq",
+                                           "-mavx512bw",
+                                           "-mprfchw",
+                                           "-mtune=skylake-avx512",
+                                           "-mprefer-vector-width=512",
+                                           NULL};
+static const char *const neon_flags[] = {"-march=armv8-a", NULL};
+static const char *const generic_flags[] = {
+#ifdef __x86_64__
+    "-march=x86-64",
+#endif
+    NULL};
+
+/* The caches are typical ones, for a target that does not run here. */
+static const tw_target targets[TARGET_COUNT] = {
+    [AVX512] = {.name = "avx512",
+                .flags = avx512_flags,
+                .vector_bytes = 64,
+                .registers = 32,
+                .has_fma = true,
+                .has_masks = true,
+                .has_any_shuffle = true,
+                .has_streaming = true,
+                .cache_bytes = {32L * KIB, MIB, 32L * MIB}},
+    [AVX2] = {.name = "avx2",
+              .flags = avx2_flags,
+              .vector_bytes = 32,
+              .registers = 16,
+              .has_fma = true,
+              .has_streaming = true,
+              .cache_bytes = {32L * KIB, 512L * KIB, 16L * MIB}},
+    [NEON] = {.name = "neon",
+              .flags = neon_flags,
+              .vector_bytes = 16,
+              .registers = 32,
+              .has_fma = true,
+              .has_any_shuffle = true,
+              .cache_bytes = {64L * KIB, MIB, 32L * MIB}},
+    [GENERIC] = {.name = "generic",
+                 .flags = generic_flags,
+                 .vector_bytes = 16,
+                 .registers = 16,
+                 .cache_bytes = {32L * KIB, 256L * KIB, 8L * MIB}},
+};
+
+/* Written once, by detect_host: each CPUID traps in a virtual machine. */
+static struct {
+    bool runs[TARGET_COUNT];
+    char model[sizeof targets->machine];
+    int64_t cache_bytes[3]; /* 0 where the system does not say */
+} host;
+
+/* The first line of a file about the first processor; empty if there is no such file. */
+static void read_fact(const char *folder, const char *name, char fact[64])
+{
+    char path[128];
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/%s/%s", folder, name);
+    tw_text text = {0};
+    tw_file_read(path, 63, &text, NULL);
+    const char *line = tw_text_string(&text);
+    snprintf(fact, 64, "%.*s", (int)strcspn(line, "\n"), line);
+    tw_text_release(&text);
+}
+
+static void detect_caches(void)
+{
+    for (int index = 0; !host.cache_bytes[2]; index++) {
+        char folder[32], fact[64];
+        snprintf(folder, sizeof folder, "cache/index%d", index);
+        read_fact(folder, "type", fact);
+        if (!*fact)
+            break;
+        if (strcmp(fact, "Instruction") == 0)
+            continue;
+        read_fact(folder, "level", fact);
+        long level = strtol(fact, NULL, 10);
+        read_fact(folder, "size", fact);
+        if (level >= 1 && level <= 3)
+            host.cache_bytes[level - 1] = strtol(fact, NULL, 10) * KIB;
+    }
+    if (!host.cache_bytes[2])
+        host.cache_bytes[2] = host.cache_bytes[1];
+}
+
+#ifdef __x86_64__
+
+static bool has_all(unsigned bits, unsigned wanted)
+{
+    return (bits & wanted) == wanted;
+}
+
+/* Virtual machines often give several generations one brand, so the numbers go with it. */
+static void name_processor(unsigned signature)
+{
+    unsigned words[13] = {0};
+    for (size_t i = 0; i < 3; i++)
+        __cpuid(0x80000002 + i, words[4 * i], words[4 * i + 1], words[4 * i + 2], words[4 * i + 3]);
+    const char *brand = (const char *)words + strspn((const char *)words, " ");
+    int length = (int)strlen(brand);
+    while (length > 0 && brand[length - 1] == ' ')
+        length--;
+    snprintf(host.model, sizeof host.model, "%.*s (family %u, model %u)", length, brand,
+             (signature >> 8 & 15) + (signature >> 20 & 255),
+             (signature >> 4 & 15) | (signature >> 12 & 240));
+}
+
+static void detect_processor(void)
+{
+    enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
+    unsigned a, b, c, d;
+    __cpuid(1, a, b, c, d);
+    name_processor(a);
+    if (!has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_POPCNT))
+        return;
+    unsigned saved; /* the registers that the operating system preserves */
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    __cpuid_count(7, 0, a, b, c, d);
+    host.runs[AVX2] = has_all(saved, SAVES_YMM) && has_all(b, bit_AVX2 | bit_BMI | bit_BMI2);
+    host.runs[AVX512] = host.runs[AVX2] && has_all(saved, SAVES_ZMM) &&
+                        has_all(b, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW);
+}
+
+#else
+
+static void detect_processor(void)
+{
+#ifdef __aarch64__
+    host.runs[NEON] = true;
+#endif
+    char identifier[64];
+    read_fact("regs/identification", "midr_el1", identifier);
+    snprintf(host.model, sizeof host.model, "processor %s", *identifier ? identifier : "unknown");
+}
+
+#endif
+
+static void detect_host(void)
+{
+    host.runs[GENERIC] = true;
+    detect_processor();
+    detect_caches();
+}
+
+static tw_target describe(int which)
+{
+    tw_target target = targets[which];
+    target.runs_here = host.runs[which];
+    snprintf(target.machine, sizeof target.machine, "%s",
+             target.runs_here ? host.model : "typical processor");
+    for (int level = 0; level < TW_COUNT(host.cache_bytes); level++)
+        if (target.runs_here && host.cache_bytes[level] > 0)
+            target.cache_bytes[level] = host.cache_bytes[level];
+    return target;
+}
+
+tw_status tw_target_find(const char *name, tw_target *target, tw_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, detect_host);
+
+    const char *setting = getenv("TILEWRIGHT_TARGET");
+    bool overridden = strcmp(name, "native") == 0 && setting && *setting;
+    if (overridden)
+        name = setting;
+    bool native = strcmp(name, "native") == 0;
+    for (int which = 0; which < TARGET_COUNT; which++) {
+        if (native ? host.runs[which] : strcmp(name, targets[which].name) == 0) {
+            *target = describe(which);
+            return TW_OK;
+        }
+    }
+    return tw_error_set(err, TW_ERR_ARGUMENT,
+                        "unknown target '%s'%s; use native, avx512, avx2, neon or generic", name,
+                        overridden ? " in TILEWRIGHT_TARGET" : "");
+}
