@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "expr/value.h"
 
-enum { TW_MAX_AXES = 64, TW_NONE = -1 };
+enum { TW_MAX_AXES = 64, TW_LINE_BYTES = 64, TW_NONE = -1 };
 
 typedef uint64_t tw_axes; /* a set of axes, one bit each */
 
@@ -27,7 +27,7 @@ typedef uint64_t tw_axes; /* a set of axes, one bit each */
 typedef struct {
     tw_type type;
     int64_t low, high; /* only elements at low <= offset < high are touched */
-    bool aligned;      /* the pointer is expected, not promised, to start a cache line */
+    int phase;         /* how many bytes into a cache line the pointer is expected, not promised */
 } tw_buffer;
 
 /* The element at offset + sum(strides[axis] * position[axis]). Access 0 is the output. */
@@ -47,7 +47,8 @@ typedef enum {
     TW_NODE_APPLY /* `op` of args, typed as in expr/program.h */
 } tw_node_kind;
 
-/* Operands come before their users, and no two nodes are equal. */
+/* Operands come before their users, and no two nodes are equal. In a finished group, the nodes up
+ * to `result` are exactly those that it and `term` need. */
 typedef struct {
     tw_node_kind kind;
     tw_op op;
@@ -91,6 +92,9 @@ double tw_group_flops(const tw_group *group);
 
 /* The least traffic of one run: each element read once and written once. */
 void tw_group_bytes(const tw_group *group, double *read, double *written);
+
+/* Whether the output is so large that its place in a cache line is part of the problem. */
+bool tw_group_minds_phase(const tw_group *group);
 
 /* Appends one line that names the problem. Stored tuning results are found by it. */
 void tw_group_print(const tw_group *group, tw_text *text);

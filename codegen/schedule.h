@@ -36,6 +36,7 @@ typedef struct {
     int split;
     tw_place places[TW_MAX_STAGES];
     tw_store store;
+    bool peel;    /* start boxes on the output's cache lines, after a short first one */
     int prefetch; /* a set of tw_prefetch */
 } tw_schedule;
 
