@@ -1,0 +1,23 @@
+/* Seeded random specs, each with a bound on how far a right result can be from the evaluator's. */
+#ifndef TESTS_SUPPORT_DRAW_H
+#define TESTS_SUPPORT_DRAW_H
+
+#include "base/text.h"
+
+enum { TEST_FAMILY_COUNT = 8 };
+
+typedef struct {
+    tw_text spec;      /* the caller releases it */
+    double tolerance;  /* absolute; 0 where the arithmetic is exact */
+    double limit;      /* the data that the caller fills in must have parts no larger than this */
+    bool fractions;    /* float data need not be whole numbers */
+    bool only_assigns; /* no output is added to or read first, so they may start as NaN */
+} test_drawn;
+
+/* Consecutive seeds take turns among the families of specs. */
+int test_family_of(uint64_t seed);
+const char *test_family_name(int family);
+
+test_drawn test_draw(uint64_t seed);
+
+#endif

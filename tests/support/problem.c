@@ -1,0 +1,104 @@
+/* A spec with arrays for its arguments. */
+#include "tests/support/problem.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "codegen/target.h"
+#include "expr/evaluate.h"
+
+static void require(tw_status status, const tw_error *err)
+{
+    if (status != TW_OK)
+        fail_msg("%s", err->message);
+}
+
+void test_problem_open(test_problem *problem, const char *spec)
+{
+    tw_error err;
+    *problem = (test_problem){0};
+    require(tw_document_parse(spec, strlen(spec), "test.yaml", &problem->document, &err), &err);
+    require(tw_document_bind(problem->document, 0, &(tw_binding){0}, &problem->arena,
+                             &problem->program, &err),
+            &err);
+    assert_true(problem->program->tensor_count <= TEST_MAX_TENSORS);
+    problem->count = tw_document_outline(problem->document)->kernels[0].parameter_count;
+    for (int id = 0; id < problem->count; id++) {
+        const tw_tensor *tensor = problem->program->tensors[id];
+        test_array *array = &problem->arrays[id];
+        *array = (test_array){.type = tensor->type, .rank = tensor->rank, .poison = (uint32_t)id};
+        int64_t stride = 1;
+        for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+            array->extents[axis] = tensor->extents[axis];
+            array->strides[axis] = stride;
+            stride *= tw_max(tensor->extents[axis], 1);
+        }
+    }
+}
+
+void test_problem_close(test_problem *problem)
+{
+    for (int id = 0; id < problem->count; id++)
+        test_array_unmap(&problem->arrays[id]);
+    tw_executable_destroy(problem->executable);
+    tw_arena_release(&problem->arena);
+    tw_document_destroy(problem->document);
+}
+
+test_array *test_problem_array(test_problem *problem, const char *name)
+{
+    int id = 0;
+    while (id < problem->count && strcmp(problem->program->tensors[id]->name, name) != 0)
+        id++;
+    assert_true(id < problem->count);
+    return &problem->arrays[id];
+}
+
+static void make_views(const test_problem *problem, tw_view *views)
+{
+    for (int id = 0; id < TEST_MAX_TENSORS; id++) {
+        views[id].data = problem->arrays[id].data;
+        memcpy(views[id].strides, problem->arrays[id].strides, sizeof views[id].strides);
+    }
+}
+
+void test_problem_evaluate(test_problem *problem)
+{
+    tw_view views[TEST_MAX_TENSORS];
+    tw_error err;
+    make_views(problem, views);
+    require(tw_program_evaluate(problem->program, views, 0, NULL, &err), &err);
+}
+
+tw_status test_problem_plan(test_problem *problem, const tw_settings *settings, tw_error *err)
+{
+    tw_view views[TEST_MAX_TENSORS];
+    make_views(problem, views);
+    tw_executable_destroy(problem->executable);
+    problem->executable = NULL;
+    return tw_executable_create(problem->program, views, settings, &problem->executable, err);
+}
+
+void test_problem_run(test_problem *problem)
+{
+    void *data[TEST_MAX_TENSORS];
+    tw_error err;
+    for (int id = 0; id < TEST_MAX_TENSORS; id++)
+        data[id] = problem->arrays[id].data;
+    require(tw_executable_load(problem->executable, &err), &err);
+    require(tw_executable_run(problem->executable, data, &err), &err);
+}
+
+int test_targets(const char *names[TEST_MAX_TARGETS])
+{
+    static const char *const all[TEST_MAX_TARGETS] = {"avx512", "avx2", "neon", "generic"};
+    int count = 0;
+    for (int k = 0; k < TEST_MAX_TARGETS; k++) {
+        tw_target target;
+        tw_error err;
+        require(tw_target_find(all[k], &target, &err), &err);
+        if (target.runs_here)
+            names[count++] = all[k];
+    }
+    return count;
+}

@@ -1,0 +1,42 @@
+/* A spec with arrays for its arguments, run on the evaluator or compiled. Failures fail the
+ * running test. */
+#ifndef TESTS_SUPPORT_PROBLEM_H
+#define TESTS_SUPPORT_PROBLEM_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "expr/spec.h"
+#include "runtime/executable.h"
+#include "tests/support/array.h"
+
+enum { TEST_MAX_TENSORS = 48, TEST_MAX_TARGETS = 4 };
+
+typedef struct {
+    tw_document *document;
+    tw_arena arena;
+    const tw_program *program;
+    int count;                           /* of arguments */
+    test_array arrays[TEST_MAX_TENSORS]; /* by tensor id */
+    tw_executable *executable;
+} test_problem;
+
+/* The arrays start row-major and without memory. */
+void test_problem_open(test_problem *problem, const char *spec);
+void test_problem_close(test_problem *problem);
+
+test_array *test_problem_array(test_problem *problem, const char *name);
+void test_problem_evaluate(test_problem *problem);
+
+/* Plans for the arrays' present strides; the first run compiles. */
+tw_status test_problem_plan(test_problem *problem, const tw_settings *settings, tw_error *err);
+void test_problem_run(test_problem *problem);
+
+/* Lists the instruction sets that this machine runs, and returns how many. */
+int test_targets(const char *names[TEST_MAX_TARGETS]);
+
+#endif
