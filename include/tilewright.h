@@ -64,7 +64,7 @@ TW_API int tw_array_rank(const tw_array *array);
 TW_API const int64_t *tw_array_extents(const tw_array *array);
 
 /* Copy from and to the caller's memory, converting as for an input. NULL `strides` mean dense, in
- * the order that the tensor was declared with (row-major for an array read from a file). */
+ * the order that the tensor was declared with, or that its file had. */
 TW_API tw_status tw_array_write(tw_array *array, tw_type type, const int64_t *strides,
                                 const void *data, tw_error *err);
 TW_API tw_status tw_array_read(const tw_array *array, tw_type type, const int64_t *strides,

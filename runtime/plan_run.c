@@ -1,0 +1,202 @@
+/* Runs a plan: finds each argument's memory, checks it, and copies the inputs that need it. With
+ * arguments of the declared types that lie apart, nothing here allocates or locks. */
+#include "runtime/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "expr/evaluate.h"
+#include "runtime/overlap.h"
+
+/* Gives a list or an output that was left out its value at the start of a run. */
+static tw_status start_result(tw_slot *slot, tw_error *err)
+{
+    if (!slot->result)
+        TW_TRY(tw_array_create(&slot->outer, slot->argument.name, &slot->result, err));
+    else if (!slot->argument.is_overwritten && !slot->argument.is_list)
+        memset(slot->result->data, 0, (size_t)slot->span.high);
+    if (slot->has_value)
+        memcpy(slot->result->data, &slot->value, (size_t)slot->span.high);
+    return TW_OK;
+}
+
+static tw_status find_data(const tw_plan *plan, tw_slot *slot, void **data, tw_error *err)
+{
+    const tw_argument *argument = &slot->argument;
+    if (slot->in_memory)
+        return tw_error_set(err, TW_ERR_ARGUMENT, "the data of %s is NULL", argument->name);
+    if (!slot->is_output || (argument->is_required && !slot->has_value))
+        return tw_error_set(err, TW_ERR_ARGUMENT, "kernel %s reads %s, which was not given",
+                            plan->program->name, argument->name);
+    TW_TRY(start_result(slot, err));
+    *data = slot->result->data;
+    return TW_OK;
+}
+
+static tw_status check_alignment(const tw_slot *slot, const void *data, tw_error *err)
+{
+    if ((uintptr_t)data & slot->align_mask)
+        return tw_error_set(err, TW_ERR_ARGUMENT, "the data of %s is not aligned to %d bytes",
+                            slot->argument.name, (int)slot->align_mask + 1);
+    return TW_OK;
+}
+
+static inline bool collide(const tw_plan *plan, void *const *data, int a, int b)
+{
+    const tw_slot *first = &plan->slots[a];
+    const tw_slot *second = &plan->slots[b];
+    int64_t distance = (int64_t)((uintptr_t)data[b] - (uintptr_t)data[a]);
+    return distance < first->span.high - second->span.low &&
+           distance > first->span.low - second->span.high && data[a] && data[b] &&
+           tw_arrays_overlap(&first->outer, &second->outer, distance);
+}
+
+/* Marks the inputs that need a copy, and says whether any does. */
+static tw_status find_copies(const tw_plan *plan, void *const *data, bool *copied, bool *any,
+                             tw_error *err)
+{
+    const tw_slot *slots = plan->slots;
+    *any = plan->converts;
+    for (int k = 0; k < plan->slot_count; k++)
+        copied[k] = slots[k].converts;
+    for (int output = 0; output < plan->slot_count; output++) {
+        if (!slots[output].is_output)
+            continue;
+        for (int other = 0; other < plan->slot_count; other++) {
+            if ((slots[other].is_output && other <= output) || !collide(plan, data, output, other))
+                continue;
+            if (slots[other].is_output)
+                return tw_error_set(err, TW_ERR_ARGUMENT, "the outputs %s and %s overlap",
+                                    slots[output].argument.name, slots[other].argument.name);
+            *any = copied[other] = true;
+        }
+    }
+    return TW_OK;
+}
+
+tw_status tw_plan_check_data(tw_plan *plan, tw_error *err)
+{
+    bool complete = true;
+    for (int k = 0; k < plan->slot_count; k++) {
+        plan->direct[k] = plan->slots[k].data;
+        complete = complete && plan->direct[k];
+        TW_TRY(check_alignment(&plan->slots[k], plan->direct[k], err));
+    }
+    bool copied[plan->slot_count + 1];
+    bool any;
+    TW_TRY(find_copies(plan, plan->direct, copied, &any, err));
+    plan->is_direct = complete && !any;
+    return TW_OK;
+}
+
+static void adopt_list(tw_array *list, tw_emitted emitted)
+{
+    free(list->base);
+    list->data = list->base = emitted.data;
+    list->extents[0] = emitted.length;
+}
+
+static tw_status evaluate(tw_plan *plan, void *const *data, size_t copies, tw_error *err)
+{
+    size_t count = (size_t)plan->program->tensor_count + 1;
+    tw_view *views = calloc(count, sizeof *views);
+    tw_emitted *lists = calloc(count, sizeof *lists);
+    tw_status status = TW_ERR_MEMORY;
+    if (views && lists) {
+        for (int k = 0; k < plan->slot_count; k++) {
+            views[k].data = data[k];
+            memcpy(views[k].strides, plan->slots[k].inner.strides, sizeof views[k].strides);
+        }
+        status = tw_program_evaluate(plan->program, views, plan->memory ? plan->memory - copies : 0,
+                                     lists, err);
+        for (int k = 0; status == TW_OK && k < plan->slot_count; k++)
+            if (plan->slots[k].argument.is_list)
+                adopt_list(plan->slots[k].result, lists[k]);
+    } else {
+        tw_error_set(err, status, "out of memory");
+    }
+    free(views);
+    free(lists);
+    return status;
+}
+
+/* `copies` is how much of the plan's memory the copies of inputs have taken. */
+static inline tw_status launch(tw_plan *plan, void *const *data, size_t copies, tw_error *err)
+{
+    if (!atomic_load_explicit(&plan->is_ready, memory_order_acquire))
+        TW_TRY(tw_plan_compile(plan, err));
+    if (plan->executable)
+        return tw_executable_run(plan->executable, data, err);
+    return evaluate(plan, data, copies, err);
+}
+
+/* Where one input is copied to: a scalar needs no allocation. */
+typedef struct {
+    tw_cell scalar;
+    void *base;
+} input_copy;
+
+/* The copy has the strides that the kernels were made for. */
+static tw_status copy_input(const tw_plan *plan, const tw_slot *slot, void **data, input_copy *copy,
+                            size_t *total, tw_error *err)
+{
+    const char *name = slot->argument.name;
+    void *original = *data;
+    if (slot->inner.rank == 0) {
+        *data = &copy->scalar;
+        return tw_array_copy_element(slot->inner.type, *data, slot->outer.type, original, name,
+                                     err);
+    }
+    tw_array to = slot->inner;
+    tw_array from = slot->outer;
+    tw_span span = tw_array_span(&to);
+    *total += (size_t)(span.high - span.low);
+    size_t needed = *total + plan->workload.scratch_bytes + (plan->executable ? 0 : 1);
+    if (plan->memory && needed > plan->memory)
+        return tw_error_set(
+            err, TW_ERR_MEMORY,
+            "with a copy of %s the run needs %zu bytes, but memory is capped at %zu", name, needed,
+            plan->memory);
+    TW_TRY(tw_array_reserve(&to, name, false, err));
+    copy->base = to.base;
+    *data = to.data;
+    from.data = original;
+    return tw_array_copy(&to, &from, name, err);
+}
+
+static tw_status launch_on_copies(tw_plan *plan, void **data, const bool *copied, tw_error *err)
+{
+    input_copy copies[plan->slot_count];
+    memset(copies, 0, sizeof copies);
+    size_t total = 0;
+    tw_status status = TW_OK;
+    for (int k = 0; status == TW_OK && k < plan->slot_count; k++)
+        if (copied[k])
+            status = copy_input(plan, &plan->slots[k], &data[k], &copies[k], &total, err);
+    if (status == TW_OK)
+        status = launch(plan, data, total, err);
+    for (int k = 0; k < plan->slot_count; k++)
+        free(copies[k].base);
+    return status;
+}
+
+tw_status tw_plan_run_on(tw_plan *plan, void *const *data, tw_error *err)
+{
+    void *found[plan->program->tensor_count + 1];
+    for (int k = 0; k < plan->slot_count; k++) {
+        tw_slot *slot = &plan->slots[k];
+        found[k] = data && data[k] && !slot->argument.is_list ? data[k] : slot->data;
+        if (!found[k])
+            TW_TRY(find_data(plan, slot, &found[k], err));
+        TW_TRY(check_alignment(slot, found[k], err));
+    }
+    bool copied[plan->slot_count + 1];
+    bool any;
+    TW_TRY(find_copies(plan, found, copied, &any, err));
+    return any ? launch_on_copies(plan, found, copied, err) : launch(plan, found, 0, err);
+}
+
+tw_status tw_plan_run(tw_plan *plan, tw_error *err)
+{
+    return plan->is_direct ? launch(plan, plan->direct, 0, err) : tw_plan_run_on(plan, NULL, err);
+}
