@@ -15,7 +15,7 @@ typedef struct {
     const tw_options *options;
 } planning;
 
-static tw_status check_options(const tw_options *options, tw_error *err)
+tw_status tw_options_check(const tw_options *options, tw_error *err)
 {
     const char *device = options->device ? options->device : "cpu";
     if (strcmp(device, "cuda") == 0)
@@ -215,7 +215,7 @@ tw_status tw_plan_create(const tw_args *args, const tw_options *options, tw_plan
     static const tw_options defaults = {0};
     *plan = NULL;
     planning job = {.args = args, .options = options ? options : &defaults};
-    TW_TRY(check_options(job.options, err));
+    TW_TRY(tw_options_check(job.options, err));
     job.plan = calloc(1, sizeof *job.plan);
     if (!job.plan)
         return tw_error_set(err, TW_ERR_MEMORY, "out of memory");

@@ -42,6 +42,8 @@ struct tw_plan {
     tw_arena arena;
 };
 
+tw_status tw_options_check(const tw_options *options, tw_error *err);
+
 /* Refuses slots whose own data can never run, and sets `is_direct`. */
 tw_status tw_plan_check_data(tw_plan *plan, tw_error *err);
 

@@ -1,0 +1,154 @@
+/* Runs a plan on the arrays of one call, and gathers its outputs. */
+#include "python/core/core.h"
+
+/* Flops plus bytes that take a few microseconds. */
+#define BRIEF_WORK 5e4
+
+static const int numpy_types[TW_TYPE_COUNT] = {
+    [TW_F32] = NPY_FLOAT32,     [TW_F64] = NPY_FLOAT64, [TW_C64] = NPY_COMPLEX64,
+    [TW_C128] = NPY_COMPLEX128, [TW_U8] = NPY_UINT8,    [TW_I32] = NPY_INT32,
+    [TW_U32] = NPY_UINT32,      [TW_I64] = NPY_INT64,   [TW_U64] = NPY_UINT64,
+};
+
+/* NumPy promises 16 bytes of alignment, so the array is a view into a slightly longer one. */
+static PyObject *new_array(const tw_array *like, bool zeroed)
+{
+    npy_intp extents[TW_MAX_RANK];
+    npy_intp strides[TW_MAX_RANK];
+    npy_intp size = tw_types[like->type].size;
+    for (int axis = 0; axis < like->rank; axis++) {
+        extents[axis] = like->extents[axis];
+        strides[axis] = like->strides[axis] * size;
+    }
+    npy_intp bytes = tw_array_count(like) * size + TW_ARRAY_ALIGNMENT;
+    PyObject *base =
+        zeroed ? PyArray_ZEROS(1, &bytes, NPY_UINT8, 0) : PyArray_SimpleNew(1, &bytes, NPY_UINT8);
+    if (!base)
+        return NULL;
+    char *start = PyArray_BYTES((PyArrayObject *)base);
+    start += -(uintptr_t)start & (TW_ARRAY_ALIGNMENT - 1);
+    PyObject *array = PyArray_New(&PyArray_Type, like->rank, extents, numpy_types[like->type],
+                                  strides, start, 0, NPY_ARRAY_WRITEABLE, NULL);
+    if (!array)
+        Py_DECREF(base);
+    else if (PyArray_SetBaseObject((PyArrayObject *)array, base) < 0)
+        Py_CLEAR(array);
+    return array;
+}
+
+static void *data_of(PyObject *array)
+{
+    return PyArray_DATA((PyArrayObject *)array);
+}
+
+static tw_type type_of(PyObject *array)
+{
+    int type = 0;
+    while (!PyArray_EquivTypenums(numpy_types[type], PyArray_TYPE((PyArrayObject *)array)))
+        type++;
+    return (tw_type)type;
+}
+
+/* An output whose memory was not passed starts as `start`, or else its default, or else zeros. */
+static PyObject *new_output(const tw_slot *slot, PyObject *start)
+{
+    PyObject *array = new_array(&slot->outer, !slot->argument.is_overwritten);
+    tw_error err;
+    if (array && start) {
+        if (tw_array_copy_element(slot->outer.type, data_of(array), type_of(start), data_of(start),
+                                  slot->argument.name, &err) != TW_OK) {
+            Py_DECREF(array);
+            return tw_python_raise(&err);
+        }
+    } else if (array && slot->has_value) {
+        memcpy(data_of(array), &slot->value, tw_type_size(slot->outer.type));
+    }
+    return array;
+}
+
+/* Fills `data`, and puts the arrays that it has to make in `made`. */
+static bool gather(const tw_python_plan *self, PyObject *const *arguments, void **data,
+                   PyObject **made)
+{
+    for (int k = 0; k < self->count; k++) {
+        const tw_python_route *route = &self->routes[k];
+        const tw_slot *slot = &self->plan->slots[k];
+        PyObject *array = route->position < 0 ? NULL : arguments[route->position];
+        bool can_start = slot->has_value || !route->argument->is_required;
+        if (slot->is_output && !slot->in_memory && !route->argument->is_list && can_start) {
+            array = made[k] = new_output(slot, array);
+            if (!array)
+                return false;
+        }
+        data[k] = array ? data_of(array) : NULL;
+    }
+    return true;
+}
+
+static bool run(tw_python_plan *self, void *const *data)
+{
+    tw_error err;
+    PyThreadState *thread = self->is_brief || self->has_lists ? NULL : PyEval_SaveThread();
+    tw_status status = tw_plan_run_on(self->plan, data, &err);
+    if (thread)
+        PyEval_RestoreThread(thread);
+    if (status != TW_OK)
+        return tw_python_raise(&err);
+    const tw_workload *work = &self->plan->workload;
+    self->is_brief =
+        self->plan->executable && work->flops + work->bytes_read + work->bytes_written < BRIEF_WORK;
+    return true;
+}
+
+/* Copies the lists out before anything can start another run. */
+static bool take_lists(const tw_python_plan *self, PyObject **made)
+{
+    for (int k = 0; self->has_lists && k < self->count; k++) {
+        if (!self->routes[k].argument->is_list)
+            continue;
+        const tw_array *list = self->plan->slots[k].result;
+        made[k] = new_array(list, false);
+        if (!made[k] || tw_array_read(list, list->type, NULL, data_of(made[k]), NULL) != TW_OK)
+            return false;
+    }
+    return true;
+}
+
+static PyObject *output(const tw_python_route *route, PyObject *const *arguments, PyObject *made)
+{
+    PyObject *array = made ? made : arguments[route->position];
+    Py_INCREF(array);
+    return made ? PyArray_Return((PyArrayObject *)array) : array;
+}
+
+static PyObject *collect(const tw_python_plan *self, PyObject *const *arguments,
+                         PyObject *const *made)
+{
+    PyObject *outputs = self->single ? NULL : PyDict_New();
+    for (int k = 0; (self->single || outputs) && k < self->count; k++) {
+        if (!self->routes[k].argument->is_output)
+            continue;
+        PyObject *value = output(&self->routes[k], arguments, made[k]);
+        if (self->single)
+            return value;
+        if (!value || PyDict_SetItem(outputs, self->routes[k].name, value) < 0)
+            Py_CLEAR(outputs);
+        Py_XDECREF(value);
+    }
+    return outputs;
+}
+
+PyObject *tw_python_plan_call(tw_python_plan *self, PyObject *const *arguments)
+{
+    int count = self->count;
+    void *data[count + 1];
+    PyObject *made[count + 1];
+    memset(data, 0, sizeof data);
+    memset(made, 0, sizeof made);
+    PyObject *outputs = NULL;
+    if (gather(self, arguments, data, made) && run(self, data) && take_lists(self, made))
+        outputs = collect(self, arguments, made);
+    for (int k = 0; k < count; k++)
+        Py_XDECREF(made[k]);
+    return outputs;
+}

@@ -1,0 +1,57 @@
+/* tilewright._core: the part of the Python package that every call goes through.
+ *
+ * Python decides, once for each signature, how a call's arguments map to a plan. This module
+ * remembers the answer and replays it. */
+#ifndef TW_PYTHON_CORE_H
+#define TW_PYTHON_CORE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL tw_python_numpy
+#ifndef TW_PYTHON_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "runtime/plan.h"
+
+typedef struct {
+    PyObject ob_base;
+    tw_spec *spec;
+} tw_python_document;
+
+/* How one of a plan's arguments is found in a call. */
+typedef struct {
+    const tw_argument *argument;
+    PyObject *name;
+    Py_ssize_t position; /* among the call's arguments; -1 if it is not passed */
+} tw_python_route;
+
+typedef struct {
+    PyObject ob_base;
+    PyObject *document; /* keeps the spec alive */
+    tw_plan *plan;
+    int count;
+    tw_python_route *routes;
+    bool single;    /* a call returns the one output, not a dictionary */
+    bool has_lists; /* they live in the plan, so runs must take turns */
+    bool is_brief;  /* compiled, and over sooner than the GIL could change hands */
+} tw_python_plan;
+
+extern PyTypeObject tw_python_document_type, tw_python_plan_type, tw_python_dispatcher_type;
+
+/* Raises tilewright.Error, and returns NULL. */
+PyObject *tw_python_raise(const tw_error *err);
+
+/* A string from the library, which may quote bytes that are not UTF-8. */
+PyObject *tw_python_string(const char *text);
+
+/* An O& converter from tilewright._arrays.Options, which must outlive the tw_options. */
+int tw_python_options(PyObject *object, void *options);
+
+/* Runs on a call's arguments, which have the signature that the plan was made for. */
+PyObject *tw_python_plan_call(tw_python_plan *self, PyObject *const *arguments);
+
+#endif

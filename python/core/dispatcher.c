@@ -1,0 +1,225 @@
+/* The Dispatcher type: a callable that keeps a plan for each signature it has seen lately.
+ *
+ * A signature is everything about a call but the data: its keywords, its settings (sizes, types,
+ * subscripts), and each array's type, flags, extents and strides. For a new one, `prepare` is given
+ * the call and returns a Plan, or None if the arrays cannot be used as they are; such calls go to
+ * `fallback`. */
+#include "python/core/core.h"
+
+enum { MAX_PLANS = 256, MAX_ARGUMENTS = 2 * TW_MAX_PLAN_TENSORS };
+
+typedef struct {
+    PyObject ob_base;
+    vectorcallfunc vectorcall;
+    PyObject *prepare, *fallback;
+    PyObject *settings; /* the set of keywords whose values are not data */
+    PyObject *plans;    /* by signature, oldest first */
+} dispatcher;
+
+typedef struct {
+    PyObject *const *values;
+    Py_ssize_t positional, count;
+    PyObject *keywords; /* a tuple, or NULL */
+    PyObject **arrays;  /* each value as an array; NULL for a setting */
+} call;
+
+static bool is_setting(const dispatcher *self, const call *in, Py_ssize_t k)
+{
+    if (in->values[k] == Py_None || PyUnicode_Check(in->values[k]))
+        return true;
+    return k >= in->positional &&
+           PySet_Contains(self->settings, PyTuple_GET_ITEM(in->keywords, k - in->positional)) == 1;
+}
+
+static bool make_arrays(const dispatcher *self, const call *in)
+{
+    for (Py_ssize_t k = 0; k < in->count; k++) {
+        PyObject *value = in->values[k];
+        if (is_setting(self, in, k))
+            continue;
+        if (PyArray_Check(value))
+            Py_INCREF(value);
+        else
+            value = PyArray_FROM_O(value);
+        in->arrays[k] = value;
+        if (!value)
+            return false;
+    }
+    return true;
+}
+
+static npy_intp *describe(npy_intp *words, PyArrayObject *array, bool was_array)
+{
+    int rank = PyArray_NDIM(array);
+    int flags = was_array | PyArray_ISALIGNED(array) << 1 | PyArray_ISWRITEABLE(array) << 2 |
+                PyArray_ISNOTSWAPPED(array) << 3;
+    *words++ = (npy_intp)PyArray_TYPE(array) << 16 | rank << 8 | flags;
+    for (int axis = 0; axis < rank; axis++) {
+        *words++ = PyArray_DIM(array, axis);
+        *words++ = PyArray_STRIDE(array, axis);
+    }
+    return words;
+}
+
+static PyObject *describe_all(const call *in)
+{
+    Py_ssize_t length = in->count;
+    for (Py_ssize_t k = 0; k < in->count; k++)
+        if (in->arrays[k])
+            length += 2 * (Py_ssize_t)PyArray_NDIM((PyArrayObject *)in->arrays[k]);
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, length * (Py_ssize_t)sizeof(npy_intp));
+    if (!bytes)
+        return NULL;
+    npy_intp *words = (npy_intp *)PyBytes_AS_STRING(bytes);
+    for (Py_ssize_t k = 0; k < in->count; k++) {
+        if (in->arrays[k])
+            words = describe(words, (PyArrayObject *)in->arrays[k], in->arrays[k] == in->values[k]);
+        else
+            *words++ = (npy_intp)Py_TYPE(in->values[k]); /* since 8 == 8.0 */
+    }
+    return bytes;
+}
+
+static PyObject *make_signature(const call *in)
+{
+    PyObject *signature = PyTuple_New(in->count + 2);
+    PyObject *arrays = signature ? describe_all(in) : NULL;
+    if (!arrays) {
+        Py_XDECREF(signature);
+        return NULL;
+    }
+    for (Py_ssize_t k = 0; k <= in->count; k++) {
+        PyObject *item = k == in->count ? in->keywords : in->values[k];
+        if (!item || (k < in->count && in->arrays[k]))
+            item = Py_None;
+        Py_INCREF(item);
+        PyTuple_SET_ITEM(signature, k, item);
+    }
+    PyTuple_SET_ITEM(signature, in->count + 1, arrays);
+    return signature;
+}
+
+static int remember(const dispatcher *self, PyObject *signature, PyObject *plan)
+{
+    Py_ssize_t position = 0;
+    PyObject *oldest;
+    if (PyDict_GET_SIZE(self->plans) >= MAX_PLANS &&
+        PyDict_Next(self->plans, &position, &oldest, NULL)) {
+        Py_INCREF(oldest);
+        int result = PyDict_DelItem(self->plans, oldest);
+        Py_DECREF(oldest);
+        if (result < 0)
+            return result;
+    }
+    return PyDict_SetItem(self->plans, signature, plan);
+}
+
+static PyObject *find_plan(const dispatcher *self, const call *in)
+{
+    PyObject *signature = make_signature(in);
+    if (!signature)
+        return NULL;
+    PyObject *plan = PyDict_GetItemWithError(self->plans, signature);
+    if (plan) {
+        Py_INCREF(plan);
+    } else {
+        /* If a setting cannot be hashed, `prepare` says what is wrong with it. */
+        bool hashable = !PyErr_Occurred();
+        PyErr_Clear();
+        plan = PyObject_Vectorcall(self->prepare, in->values, (size_t)in->positional, in->keywords);
+        if (plan && hashable && remember(self, signature, plan) < 0)
+            Py_CLEAR(plan);
+    }
+    Py_DECREF(signature);
+    return plan;
+}
+
+static PyObject *dispatch(PyObject *object, PyObject *const *values, size_t flagged,
+                          PyObject *keywords)
+{
+    const dispatcher *self = (dispatcher *)object;
+    call in = {.values = values, .positional = PyVectorcall_NARGS(flagged), .keywords = keywords};
+    in.count = in.positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
+    if (in.count > MAX_ARGUMENTS)
+        return PyErr_Format(PyExc_TypeError, "more than %d arguments", MAX_ARGUMENTS);
+    PyObject *arrays[in.count + 1];
+    memset(arrays, 0, sizeof arrays);
+    in.arrays = arrays;
+
+    PyObject *plan = make_arrays(self, &in) ? find_plan(self, &in) : NULL;
+    PyObject *result = NULL;
+    if (plan && Py_IS_TYPE(plan, &tw_python_plan_type))
+        result = tw_python_plan_call((tw_python_plan *)plan, arrays);
+    else if (plan)
+        result = PyObject_Vectorcall(self->fallback, values, (size_t)in.positional, keywords);
+    Py_XDECREF(plan);
+    for (Py_ssize_t k = 0; k < in.count; k++)
+        Py_XDECREF(arrays[k]);
+    return result;
+}
+
+static PyObject *dispatcher_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
+{
+    PyObject *prepare;
+    PyObject *fallback;
+    PyObject *settings;
+    if (!PyArg_ParseTuple(args, "OOO!", &prepare, &fallback, &PyFrozenSet_Type, &settings))
+        return NULL;
+    dispatcher *self = (dispatcher *)type->tp_alloc(type, 0);
+    if (!self)
+        return NULL;
+    Py_INCREF(prepare);
+    Py_INCREF(fallback);
+    Py_INCREF(settings);
+    self->vectorcall = dispatch;
+    self->prepare = prepare;
+    self->fallback = fallback;
+    self->settings = settings;
+    self->plans = PyDict_New();
+    if (!self->plans)
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+/* The callbacks are methods of the dispatcher's owner, which makes a cycle. */
+static int dispatcher_traverse(PyObject *object, visitproc visit, void *arg)
+{
+    Py_VISIT(((dispatcher *)object)->prepare);
+    Py_VISIT(((dispatcher *)object)->fallback);
+    return 0;
+}
+
+static void dispatcher_free(PyObject *object)
+{
+    dispatcher *self = (dispatcher *)object;
+    PyObject_GC_UnTrack(object);
+    Py_XDECREF(self->prepare);
+    Py_XDECREF(self->fallback);
+    Py_XDECREF(self->settings);
+    Py_XDECREF(self->plans);
+    Py_TYPE(object)->tp_free(object);
+}
+
+static PyObject *dispatcher_forget(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    PyDict_Clear(((dispatcher *)self)->plans);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef dispatcher_methods[] = {
+    {"forget", dispatcher_forget, METH_NOARGS, "Drops every plan."},
+    {0},
+};
+
+PyTypeObject tw_python_dispatcher_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "tilewright._core.Dispatcher",
+    .tp_basicsize = sizeof(dispatcher),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_new = dispatcher_new,
+    .tp_dealloc = dispatcher_free,
+    .tp_traverse = dispatcher_traverse,
+    .tp_call = PyVectorcall_Call,
+    .tp_vectorcall_offset = offsetof(dispatcher, vectorcall),
+    .tp_methods = dispatcher_methods,
+};

@@ -1,0 +1,166 @@
+/* The module itself, its errors, and the Document type: a parsed spec. */
+#define TW_PYTHON_IMPORTS_NUMPY
+#include "python/core/core.h"
+
+#include "runtime/units.h"
+
+PyObject *tw_python_string(const char *text)
+{
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
+PyObject *tw_python_raise(const tw_error *err)
+{
+    PyObject *module = PyImport_ImportModule("tilewright._core");
+    PyObject *type = module ? PyObject_GetAttrString(module, "Error") : NULL;
+    PyObject *message = type ? tw_python_string(err->message) : NULL;
+    if (message)
+        PyErr_SetObject(type, message);
+    Py_XDECREF(message);
+    Py_XDECREF(type);
+    Py_XDECREF(module);
+    return NULL;
+}
+
+static PyObject *document_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
+{
+    const char *source;
+    int is_path;
+    if (!PyArg_ParseTuple(args, "yp", &source, &is_path))
+        return NULL;
+    tw_python_document *self = (tw_python_document *)type->tp_alloc(type, 0);
+    if (!self)
+        return NULL;
+    tw_error err;
+    if ((is_path ? tw_spec_load : tw_spec_load_text)(source, &self->spec, &err) == TW_OK)
+        return (PyObject *)self;
+    Py_DECREF(self);
+    return tw_python_raise(&err);
+}
+
+static void document_free(PyObject *self)
+{
+    tw_spec_destroy(((tw_python_document *)self)->spec);
+    Py_TYPE(self)->tp_free(self);
+}
+
+/* Takes over `item`, and drops the list if either is missing. */
+static PyObject *append(PyObject *list, PyObject *item)
+{
+    if (list && (!item || PyList_Append(list, item) != 0))
+        Py_CLEAR(list);
+    Py_XDECREF(item);
+    return list;
+}
+
+static PyObject *list_names(const char *const *names, int count)
+{
+    PyObject *list = PyList_New(0);
+    for (int k = 0; list && k < count; k++)
+        list = append(list, tw_python_string(names[k]));
+    return list;
+}
+
+static PyObject *list_outputs(const tw_signature *signature)
+{
+    PyObject *list = PyList_New(0);
+    for (int k = 0; list && k < signature->parameter_count; k++)
+        if (signature->parameters[k].is_output)
+            list = append(list, tw_python_string(signature->parameters[k].name));
+    return list;
+}
+
+static PyObject *document_outline(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const tw_outline *outline = ((tw_python_document *)self)->spec->outline;
+    PyObject *kernels = PyList_New(0);
+    for (int k = 0; kernels && k < outline->kernel_count; k++)
+        kernels = append(kernels, Py_BuildValue("sN", outline->kernels[k].name,
+                                                list_outputs(&outline->kernels[k])));
+    return Py_BuildValue("NNN", kernels, list_names(outline->sizes, outline->size_count),
+                         list_names(outline->type_names, outline->type_name_count));
+}
+
+static PyMethodDef document_methods[] = {
+    {"outline", document_outline, METH_NOARGS, "Kernels with their outputs, sizes, type names."},
+    {0},
+};
+
+PyTypeObject tw_python_document_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "tilewright._core.Document",
+    .tp_basicsize = sizeof(tw_python_document),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = document_new,
+    .tp_dealloc = document_free,
+    .tp_methods = document_methods,
+};
+
+static PyObject *parse_bytes(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    const char *text;
+    if (!PyArg_ParseTuple(args, "s", &text))
+        return NULL;
+    size_t bytes;
+    tw_error err;
+    if (tw_bytes_parse(text, &bytes, &err) != TW_OK)
+        return tw_python_raise(&err);
+    return PyLong_FromSize_t(bytes);
+}
+
+int tw_python_options(PyObject *object, void *options)
+{
+    tw_options read = {0};
+    Py_ssize_t memory;
+    int reference;
+    int untuned;
+    if (!PyArg_ParseTuple(object, "sinpp", &read.device, &read.threads, &memory, &reference,
+                          &untuned))
+        return 0;
+    read.memory = (size_t)memory;
+    read.reference = reference;
+    read.untuned = untuned;
+    *(tw_options *)options = read;
+    return 1;
+}
+
+static PyObject *check_options(PyObject *Py_UNUSED(module), PyObject *object)
+{
+    tw_options options;
+    tw_error err;
+    if (!tw_python_options(object, &options))
+        return NULL;
+    if (tw_options_check(&options, &err) != TW_OK)
+        return tw_python_raise(&err);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"check_options", check_options, METH_O, "Refuses options that no plan would take."},
+    {"parse_bytes", parse_bytes, METH_VARARGS, "Reads an amount of memory, such as 2G."},
+    {0},
+};
+
+static int fill_module(PyObject *module)
+{
+    if (_import_array() < 0 || PyModule_AddType(module, &tw_python_document_type) < 0 ||
+        PyModule_AddType(module, &tw_python_plan_type) < 0 ||
+        PyModule_AddType(module, &tw_python_dispatcher_type) < 0 ||
+        PyModule_AddStringConstant(module, "version", TW_VERSION) < 0)
+        return -1;
+    PyObject *error = PyErr_NewExceptionWithDoc(
+        "tilewright.Error", "A bad spec, a bad argument or a failed run.", PyExc_ValueError, NULL);
+    int result = error ? PyObject_SetAttrString(module, "Error", error) : -1;
+    Py_XDECREF(error);
+    return result;
+}
+
+PyMODINIT_FUNC PyInit__core(void) /* NOLINT(bugprone-reserved-identifier): Python picks the name */
+{
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tilewright._core",
+                                     .m_size = -1, .m_methods = functions};
+    PyObject *module = PyModule_Create(&definition);
+    if (module && fill_module(module) < 0)
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,18 @@
+"""Tensor equations compiled to kernels for the shapes and the machine at hand."""
+
+from ._core import Error
+from ._core import version as __version__
+from ._einsum import einsum, explain_einsum, tune_einsum
+from ._spec import Kernel, Spec, load, loads
+
+__all__ = [
+    "Error",
+    "Kernel",
+    "Spec",
+    "__version__",
+    "einsum",
+    "explain_einsum",
+    "load",
+    "loads",
+    "tune_einsum",
+]

@@ -1,0 +1,207 @@
+"""numpy.einsum for one or two operands, by writing the spec that it stands for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _arrays, _core
+from ._arrays import Array, Options
+from ._core import Error
+
+_TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
+
+# A label is a letter, or for an axis under an ellipsis the number of such axes after it.
+Labels = list[str]
+
+
+def _labels(term: str, rank: int, owner: str) -> Labels:
+    match = _TERM.fullmatch(term)
+    if not match:
+        raise Error(f"einsum: the subscripts {term!r} must be letters, with at most one '...'")
+    before, ellipsis, after = match.groups()
+    hidden = rank - len(before) - len(after)
+    if hidden < 0 or (hidden and not ellipsis):
+        raise Error(f"einsum: {owner} has {rank} axes, which does not fit the subscripts {term!r}")
+    return [*before, *(str(k) for k in reversed(range(hidden))), *after]
+
+
+def _parse(subscripts: str, ranks: list[int]) -> tuple[list[Labels], Labels]:
+    left, arrow, right = subscripts.replace(" ", "").partition("->")
+    terms = left.split(",")
+    if len(terms) != len(ranks):
+        raise Error(
+            f"einsum: {subscripts!r} has {len(terms)} operands, but {len(ranks)} were given"
+        )
+    inputs = [_labels(terms[k], rank, f"operand {k}") for k, rank in enumerate(ranks)]
+    used = [label for labels in inputs for label in labels]
+    hidden = len({label for label in used if label.isdigit()})
+    if not arrow:
+        once = (label for label in used if label.isalpha() and used.count(label) == 1)
+        right = "..." + "".join(sorted(once))
+    if hidden and "..." not in right:
+        raise Error("einsum: the operands have axes under '...', so the output needs '...' too")
+    output = _labels(right, len(right.replace("...", "")) + hidden, "the output")
+    for label in output:
+        if label not in used:
+            raise Error(f"einsum: the output subscript {label!r} is in no operand")
+        if output.count(label) > 1:
+            raise Error(f"einsum: the output repeats the subscript {label!r}")
+    return inputs, output
+
+
+def _extents(terms: list[Labels], arrays: list[Array]) -> dict[str, int]:
+    """An extent of 1 is broadcast between operands, but not along a diagonal."""
+    extents: dict[str, int] = {}
+    for labels, array in zip(terms, arrays):
+        own: dict[str, int] = {}
+        for label, extent in zip(labels, array.shape):
+            known = own.setdefault(label, extent)
+            if known == extent and extent != 1 and extents.get(label, 1) != 1:
+                known = extents[label]
+            if known != extent:
+                axis = "an axis under '...'" if label.isdigit() else f"the subscript {label!r}"
+                raise Error(f"einsum: {axis} has the extents {known} and {extent}")
+            if extents.get(label, 1) == 1:
+                extents[label] = extent
+    return extents
+
+
+def _result_type(operands: list[Array], out: Array | None) -> np.dtype[Any]:
+    for k, operand in enumerate(operands):
+        _arrays.usable_type(f"einsum: operand {k}", operand.dtype)
+    common = np.result_type(*(operand.dtype for operand in operands))
+    if out is None:
+        return common
+    _arrays.check_output("out", out)
+    _arrays.usable_type("einsum: out", out.dtype)
+    if not np.can_cast(common, out.dtype):
+        raise Error(f"einsum: the result is {common}, which out, being {out.dtype}, cannot hold")
+    return out.dtype
+
+
+def _indices(labels: Labels) -> str:
+    return "[" + ", ".join(f"i_{label}" for label in labels) + "]" if labels else ""
+
+
+def _spec_text(terms: dict[str, Labels], extents: dict[str, int], type_name: str) -> str:
+    lines = ["tensors:"]
+    for name, labels in terms.items():
+        shape = ", ".join(str(extents[label]) for label in labels)
+        lines.append(f"  {name}: {type_name}" + (f"[{shape}]" if labels else ""))
+    factors = {name: labels for name, labels in terms.items() if name != "out"}
+    formula = " * ".join(name + _indices(labels) for name, labels in factors.items())
+    used = dict.fromkeys(label for labels in factors.values() for label in labels)
+    summed = [label for label in used if label not in terms["out"]]
+    if summed:
+        formula = f"sum{_indices(summed)}({formula})"
+    return "\n".join([*lines, "equations: |", f"  out{_indices(terms['out'])} = {formula}\n"])
+
+
+def _without_broadcast(labels: Labels, array: Array, extents: dict[str, int]) -> tuple[Labels, Any]:
+    """Drops the axes of one element that stand for many. The data stays where it is."""
+    dropped = tuple(k for k, label in enumerate(labels) if array.shape[k] != extents[label])
+    return [label for k, label in enumerate(labels) if k not in dropped], array.squeeze(dropped)
+
+
+class _Einsum:
+    """Calls reach the dispatcher as (subscripts, out, operands...)."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.call = _core.Dispatcher(self._prepare, self._call_on_copies, frozenset())
+
+    def plan(self, subscripts: str, out: Array | None, operands: list[Array]) -> _core.Plan:
+        inputs, output = _parse(subscripts, [operand.ndim for operand in operands])
+        extents = _extents(inputs, operands)
+        terms, bindings = {}, []
+        for k, name in enumerate("ab"[: len(operands)]):
+            terms[name], view = _without_broadcast(inputs[k], operands[k], extents)
+            bindings.append(_arrays.bind(name, 2 + k, view))
+        terms["out"] = output
+        if out is not None:
+            shape = tuple(extents[label] for label in output)
+            if out.shape != shape:
+                raise Error(f"einsum: out has the shape {out.shape}, but the result has {shape}")
+            bindings.append(_arrays.bind("out", 1, out))
+        type_name = _arrays.type_name(_result_type(operands, out))
+        assert type_name is not None
+        document = _core.Document(_spec_text(terms, extents, type_name).encode(), False)
+        return _core.Plan(document, "main", self.options, bindings, True)
+
+    def usable_plan(self, subscripts: str, out: Array | None, values: Sequence[Any]) -> _core.Plan:
+        """The plan that a call would use."""
+        plan = self._prepare(subscripts, out, *values)
+        return plan or self.plan(subscripts, *_copies(out, values))
+
+    def _prepare(self, subscripts: Any, out: Array | None, *values: Any) -> _core.Plan | None:
+        if not isinstance(subscripts, str):
+            raise Error("einsum: the subscripts must be a string, such as 'ij,jk->ik'")
+        if not 1 <= len(values) <= 2:
+            raise Error(
+                f"einsum takes one or two operands, not {len(values)}; write a spec for more"
+            )
+        operands = [np.asarray(value) for value in values]
+        _result_type(operands, out)
+        if all(_arrays.is_usable(array) for array in [*operands, out] if array is not None):
+            return self.plan(subscripts, out, operands)
+        return None
+
+    def _call_on_copies(self, subscripts: str, out: Array | None, *values: Any) -> Any:
+        target, operands = _copies(out, values)
+        result = self.call(subscripts, target, *operands)
+        if out is None:
+            wanted = _result_type([np.asarray(value) for value in values], None)
+            return result.astype(wanted, copy=False)
+        if target is not out:
+            _arrays.check_copied_output("out", out)
+            np.copyto(out, result, casting="unsafe")
+        return out
+
+
+def _copies(out: Array | None, values: Sequence[Any]) -> tuple[Array | None, list[Array]]:
+    """Usable arrays whose result, cast to the type that NumPy would give, is NumPy's."""
+    operands = [np.asarray(value) for value in values]
+    wanted = _result_type(operands, out)
+    # In a byte, a count of true terms could wrap to false.
+    work = np.dtype(np.int64) if wanted.kind == "b" else _arrays.usable_type("out", wanted)
+    if out is not None and not _arrays.is_usable(out):
+        out = np.empty(out.shape, work)
+    return out, [_arrays.make_usable("", array.astype(work, copy=False)) for array in operands]
+
+
+_COMPILED = _Einsum(Options())
+_REFERENCE = _Einsum(Options(reference=True))
+
+
+def einsum(
+    subscripts: str,
+    /,
+    *operands: Any,
+    out: Array | None = None,
+    optimize: object = False,
+    reference: bool = False,
+) -> Any:
+    """numpy.einsum for one or two operands. The result is never a view of an operand.
+
+    `optimize` is accepted and has no effect. `reference` runs the plain evaluator.
+    """
+    return (_REFERENCE if reference else _COMPILED).call(subscripts, out, *operands)
+
+
+def tune_einsum(
+    seconds: float, subscripts: str, /, *operands: Any, out: Array | None = None
+) -> None:
+    """Searches for the fastest kernel for such an einsum, and leaves the arrays unchanged."""
+    try:
+        _COMPILED.usable_plan(subscripts, out, operands).tune(seconds)
+    finally:
+        _COMPILED.call.forget()
+
+
+def explain_einsum(subscripts: str, /, *operands: Any, out: Array | None = None) -> str:
+    """Says how such an einsum would run."""
+    return _COMPILED.usable_plan(subscripts, out, operands).explain()
