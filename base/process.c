@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define SCRATCH_PATTERN "tilewright-scratch-XXXXXX"
+
 static int redirect(posix_spawn_file_actions_t *actions, int from, int to)
 {
     return from < 0 ? posix_spawn_file_actions_addopen(actions, to, "/dev/null", O_RDWR, 0)
@@ -69,11 +71,17 @@ tw_status tw_scratch_folder_create(char folder[PATH_MAX], tw_error *err)
     if (!parent || !*parent)
         parent = "/tmp";
     errno = ENAMETOOLONG;
-    if (tw_path_join(folder, parent, "tilewright-XXXXXX") && mkdtemp(folder))
+    if (tw_path_join(folder, parent, SCRATCH_PATTERN) && mkdtemp(folder))
         return TW_OK;
     return tw_error_set(err, TW_ERR_IO,
                         "cannot make a temporary folder in %s: %s; set TMPDIR to another folder",
                         parent, strerror(errno));
+}
+
+bool tw_scratch_folder_is_named(const char *folder)
+{
+    const char *name = strrchr(folder, '/');
+    return name && strncmp(name + 1, SCRATCH_PATTERN, strcspn(SCRATCH_PATTERN, "X")) == 0;
 }
 
 static int remove_one(const char *path, const struct stat *facts, int type, struct FTW *place)

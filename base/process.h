@@ -24,6 +24,9 @@ void tw_process_describe(int status, char words[64]);
 /* Makes a folder under TMPDIR that only this user can enter. */
 tw_status tw_scratch_folder_create(char folder[PATH_MAX], tw_error *err);
 
+/* Whether the path's last part is such a folder's. */
+bool tw_scratch_folder_is_named(const char *folder);
+
 /* Removes it and all that is in it. */
 void tw_scratch_folder_destroy(const char *folder);
 

@@ -7,9 +7,9 @@
 typedef struct {
     int buffer;
     int64_t offset;
-    int64_t leading;            /* the stride that is not 1 */
-    bool transposed;            /* its rows are contiguous, not its columns */
-    bool conjugated;            /* only if transposed */
+    int64_t leading; /* the stride that is not 1 */
+    bool transposed; /* its rows are contiguous, not its columns */
+    bool conjugated;
     int64_t steps[TW_MAX_AXES]; /* its stride along each loop */
 } tw_matrix;
 
@@ -34,6 +34,7 @@ typedef struct {
     bool accumulates; /* beta is 1, or else 0 */
 } tw_gemm;
 
+/* Of the ways to read the group so, takes the one with the largest matrices. */
 bool tw_gemm_match(const tw_group *group, tw_gemm *gemm);
 
 #endif

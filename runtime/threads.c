@@ -3,6 +3,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "base/numbers.h"
@@ -27,12 +28,24 @@ int tw_threads_default(void)
 }
 
 /* Asking for the number of cores is a system call, and they seldom change. */
-static int cores(void)
+static int core_count(void)
 {
     static _Thread_local int count;
     if (!count)
         count = omp_get_num_procs();
     return count;
+}
+
+/* Threads at work in all calls. Each of the host's threads would otherwise bring a full team. */
+static atomic_int busy;
+
+static int claim(int wanted)
+{
+    int before = atomic_load(&busy), granted;
+    do
+        granted = (int)tw_max(1, tw_min(wanted, core_count() - before));
+    while (!atomic_compare_exchange_weak(&busy, &before, before + granted));
+    return granted;
 }
 
 void tw_threads_run(int threads, void (*work)(void *context, int thread, int count), void *context)
@@ -41,6 +54,24 @@ void tw_threads_run(int threads, void (*work)(void *context, int thread, int cou
         work(context, 0, 1);
         return;
     }
-#pragma omp parallel num_threads((int)tw_min(threads, cores()))
-    work(context, omp_get_thread_num(), omp_get_num_threads());
+    int granted = claim(threads);
+    if (granted == 1) {
+        work(context, 0, 1);
+    } else {
+#pragma omp parallel num_threads(granted)
+        work(context, omp_get_thread_num(), omp_get_num_threads());
+    }
+    atomic_fetch_sub(&busy, granted);
+}
+
+void tw_threads_add_places(cpu_set_t *cores)
+{
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        int members[CPU_SETSIZE], count = omp_get_place_num_procs(place);
+        if (count > CPU_SETSIZE)
+            continue;
+        omp_get_place_proc_ids(place, members);
+        for (int i = 0; i < count; i++)
+            CPU_SET(members[i], cores);
+    }
 }
