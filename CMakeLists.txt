@@ -17,7 +17,6 @@ add_compile_definitions(_GNU_SOURCE)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
 option(TW_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
-option(TW_TESTS "Build the tests, which need cmocka" ON)
 option(TW_PYTHON "Build the Python package, if Python and NumPy are found" ON)
 if(TW_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
@@ -31,6 +30,8 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(CMOCKA QUIET cmocka)
+option(TW_TESTS "Build the tests, which need cmocka" ${CMOCKA_FOUND})
 
 file(CONFIGURE OUTPUT empty.c CONTENT "")
 
@@ -71,11 +72,15 @@ target_link_options(tw_shared PRIVATE
 set_target_properties(tw_shared PROPERTIES OUTPUT_NAME tilewright VERSION ${PROJECT_VERSION}
                                            SOVERSION ${PROJECT_VERSION_MAJOR})
 
-foreach(folder python bench examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+install(TARGETS tilewright tw_shared)
+install(FILES include/tilewright.h TYPE INCLUDE)
+if(TARGET tilewright-worker)
+  install(TARGETS tilewright-worker)
+endif()
+
+add_subdirectory(python)
+add_subdirectory(bench)
+add_subdirectory(examples)
 
 if(TW_TESTS)
   enable_testing()

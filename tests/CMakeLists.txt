@@ -1,6 +1,5 @@
 # Each unit/NAME.c is a cmocka program, linked with every layer and with support/.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(tw_test_support STATIC ${support} ${PROJECT_BINARY_DIR}/empty.c)
@@ -14,6 +13,9 @@ foreach(unit ${units})
   add_executable(test-${name} ${unit})
   target_link_libraries(test-${name} PRIVATE tw_test_support)
   add_test(NAME ${name} COMMAND test-${name})
-  set_tests_properties(${name} PROPERTIES
-                       ENVIRONMENT TILEWRIGHT_CACHE=${PROJECT_BINARY_DIR}/test-cache)
 endforeach()
+
+add_test(NAME example COMMAND example-contract)
+
+get_property(all DIRECTORY PROPERTY TESTS)
+set_tests_properties(${all} PROPERTIES ENVIRONMENT TILEWRIGHT_CACHE=${PROJECT_BINARY_DIR}/test-cache)

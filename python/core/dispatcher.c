@@ -8,11 +8,15 @@
 
 enum { MAX_PLANS = 256, MAX_ARGUMENTS = 2 * TW_MAX_PLAN_TENSORS };
 
+/* An output this large may get a schedule for its place in a cache line. */
+enum { PLACED_BYTES = 1 << 20 };
+
 typedef struct {
     PyObject ob_base;
     vectorcallfunc vectorcall;
     PyObject *prepare, *fallback;
     PyObject *settings; /* the set of keywords whose values are not data */
+    PyObject *outputs;  /* the set of keywords and positions of outputs */
     PyObject *plans;    /* by signature, oldest first */
 } dispatcher;
 
@@ -48,12 +52,28 @@ static bool make_arrays(const dispatcher *self, const call *in)
     return true;
 }
 
-static npy_intp *describe(npy_intp *words, PyArrayObject *array, bool was_array)
+static int place_in_line(const dispatcher *self, const call *in, Py_ssize_t k)
 {
+    PyArrayObject *array = (PyArrayObject *)in->arrays[k];
+    int place = (int)((uintptr_t)PyArray_DATA(array) % TW_ARRAY_ALIGNMENT);
+    if (place == 0 || PyArray_NBYTES(array) < PLACED_BYTES)
+        return 0;
+    PyObject *key = k < in->positional ? PyLong_FromSsize_t(k)
+                                       : PyTuple_GET_ITEM(in->keywords, k - in->positional);
+    bool is_output = key && PySet_Contains(self->outputs, key) == 1;
+    if (k < in->positional)
+        Py_XDECREF(key);
+    return is_output ? place : 0;
+}
+
+static npy_intp *describe(npy_intp *words, const dispatcher *self, const call *in, Py_ssize_t k)
+{
+    PyArrayObject *array = (PyArrayObject *)in->arrays[k];
     int rank = PyArray_NDIM(array);
-    int flags = was_array | PyArray_ISALIGNED(array) << 1 | PyArray_ISWRITEABLE(array) << 2 |
-                PyArray_ISNOTSWAPPED(array) << 3;
-    *words++ = (npy_intp)PyArray_TYPE(array) << 16 | rank << 8 | flags;
+    int flags = (in->arrays[k] == in->values[k]) | PyArray_ISALIGNED(array) << 1 |
+                PyArray_ISWRITEABLE(array) << 2 | PyArray_ISNOTSWAPPED(array) << 3;
+    *words++ =
+        (npy_intp)PyArray_TYPE(array) << 24 | place_in_line(self, in, k) << 16 | rank << 8 | flags;
     for (int axis = 0; axis < rank; axis++) {
         *words++ = PyArray_DIM(array, axis);
         *words++ = PyArray_STRIDE(array, axis);
@@ -61,7 +81,7 @@ static npy_intp *describe(npy_intp *words, PyArrayObject *array, bool was_array)
     return words;
 }
 
-static PyObject *describe_all(const call *in)
+static PyObject *describe_all(const dispatcher *self, const call *in)
 {
     Py_ssize_t length = in->count;
     for (Py_ssize_t k = 0; k < in->count; k++)
@@ -73,17 +93,17 @@ static PyObject *describe_all(const call *in)
     npy_intp *words = (npy_intp *)PyBytes_AS_STRING(bytes);
     for (Py_ssize_t k = 0; k < in->count; k++) {
         if (in->arrays[k])
-            words = describe(words, (PyArrayObject *)in->arrays[k], in->arrays[k] == in->values[k]);
+            words = describe(words, self, in, k);
         else
             *words++ = (npy_intp)Py_TYPE(in->values[k]); /* since 8 == 8.0 */
     }
     return bytes;
 }
 
-static PyObject *make_signature(const call *in)
+static PyObject *make_signature(const dispatcher *self, const call *in)
 {
     PyObject *signature = PyTuple_New(in->count + 2);
-    PyObject *arrays = signature ? describe_all(in) : NULL;
+    PyObject *arrays = signature ? describe_all(self, in) : NULL;
     if (!arrays) {
         Py_XDECREF(signature);
         return NULL;
@@ -116,7 +136,7 @@ static int remember(const dispatcher *self, PyObject *signature, PyObject *plan)
 
 static PyObject *find_plan(const dispatcher *self, const call *in)
 {
-    PyObject *signature = make_signature(in);
+    PyObject *signature = make_signature(self, in);
     if (!signature)
         return NULL;
     PyObject *plan = PyDict_GetItemWithError(self->plans, signature);
@@ -163,7 +183,9 @@ static PyObject *dispatcher_new(PyTypeObject *type, PyObject *args, PyObject *Py
     PyObject *prepare;
     PyObject *fallback;
     PyObject *settings;
-    if (!PyArg_ParseTuple(args, "OOO!", &prepare, &fallback, &PyFrozenSet_Type, &settings))
+    PyObject *outputs;
+    if (!PyArg_ParseTuple(args, "OOO!O!", &prepare, &fallback, &PyFrozenSet_Type, &settings,
+                          &PyFrozenSet_Type, &outputs))
         return NULL;
     dispatcher *self = (dispatcher *)type->tp_alloc(type, 0);
     if (!self)
@@ -171,10 +193,12 @@ static PyObject *dispatcher_new(PyTypeObject *type, PyObject *args, PyObject *Py
     Py_INCREF(prepare);
     Py_INCREF(fallback);
     Py_INCREF(settings);
+    Py_INCREF(outputs);
     self->vectorcall = dispatch;
     self->prepare = prepare;
     self->fallback = fallback;
     self->settings = settings;
+    self->outputs = outputs;
     self->plans = PyDict_New();
     if (!self->plans)
         Py_CLEAR(self);
@@ -196,6 +220,7 @@ static void dispatcher_free(PyObject *object)
     Py_XDECREF(self->prepare);
     Py_XDECREF(self->fallback);
     Py_XDECREF(self->settings);
+    Py_XDECREF(self->outputs);
     Py_XDECREF(self->plans);
     Py_TYPE(object)->tp_free(object);
 }

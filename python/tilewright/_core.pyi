@@ -30,6 +30,7 @@ class Dispatcher:
         prepare: Callable[..., Plan | None],
         fallback: Callable[..., Any],
         settings: frozenset[str],
+        outputs: frozenset[str | int],
         /,
     ) -> None: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...

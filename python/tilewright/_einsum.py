@@ -112,7 +112,9 @@ class _Einsum:
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.call = _core.Dispatcher(self._prepare, self._call_on_copies, frozenset())
+        self.call = _core.Dispatcher(
+            self._prepare, self._call_on_copies, frozenset(), frozenset([1])
+        )
 
     def plan(self, subscripts: str, out: Array | None, operands: list[Array]) -> _core.Plan:
         inputs, output = _parse(subscripts, [operand.ndim for operand in operands])

@@ -42,7 +42,9 @@ class Kernel:
         self.name = name
         self._spec = spec
         self._outputs = frozenset(outputs)
-        self._call = _core.Dispatcher(self._prepare, self._call_on_copies, spec._settings)
+        self._call = _core.Dispatcher(
+            self._prepare, self._call_on_copies, spec._settings, self._outputs
+        )
 
     def __call__(self, /, **arguments: Any) -> dict[str, Any]:
         """Runs the kernel and returns its outputs by name. Those passed are updated in place."""

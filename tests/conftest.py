@@ -1,0 +1,52 @@
+"""Points the tests at a build, and gives them a cache of their own.
+
+TILEWRIGHT_BUILD names the build folder (default: build). TILEWRIGHT_TEST_PACKAGE names a folder
+that holds an installed package, to test instead of the build's.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("TILEWRIGHT_BUILD", ROOT / "build")).resolve()
+PACKAGE = os.environ.get("TILEWRIGHT_TEST_PACKAGE", str(BUILD / "python"))
+sys.path.insert(0, PACKAGE)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TILEWRIGHT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PYTHONPATH", PACKAGE)
+        yield
+
+
+@pytest.fixture
+def build():
+    return BUILD
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the command in an empty current folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0, **environment):
+        # A sanitizer's report must not pass for the exit status of bad input.
+        sanitizers = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+        done = subprocess.run(
+            [BUILD / "bin/tilewright", *words],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=os.environ | sanitizers | environment,
+            timeout=120,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run
