@@ -1,0 +1,154 @@
+"""Measures one case: results are compared first, then the contenders are timed in turn."""
+
+import math
+from dataclasses import dataclass, field
+
+from .cases import Case
+from .contender import Failure, TooSlow, Worker
+from .data import Array, agrees
+
+PEERS = {
+    "tblis": "peers.Tblis",
+    "numpy": "peers.Numpy",
+    "etops": "peers.Etops",
+    "torch": "peers.Torch",
+    "c-loops": "compiled.Loops",
+    "c-blas": "compiled.Blas",
+    "c-tblis": "compiled.Tblis",
+}
+ROUNDS = 3
+ROUND_SECONDS = 0.02
+BRIEF = 1e-3  # below this, the cost of calling from Python shows
+
+
+@dataclass
+class Result:
+    """Times are seconds a run."""
+
+    suite: str
+    case: Case
+    roofline: float = math.nan
+    own: dict[str, float] = field(default_factory=dict)  # "first", "tuned", "python"
+    peers: dict[str, float] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    schedules: dict[str, str] = field(default_factory=dict)
+    scratch: int = 0
+
+    @property
+    def seconds(self) -> float:
+        """Of the tuned kernel, if there is one."""
+        return self.own.get("tuned", self.own.get("first", math.nan))
+
+    @property
+    def fastest_peer(self) -> tuple[str, float]:
+        return min(self.peers.items(), key=lambda item: item[1], default=("", math.nan))
+
+    @property
+    def speedup(self) -> float:
+        return self.fastest_peer[1] / self.seconds
+
+    @property
+    def python_speedup(self) -> float:
+        times = [seconds for name, seconds in self.peers.items() if not name.startswith("c-")]
+        return min(times, default=math.nan) / self.own.get("python", self.seconds)
+
+    @property
+    def library_speedup(self) -> float:
+        times = [seconds for name, seconds in self.peers.items() if name != "c-loops"]
+        return min(times, default=math.nan) / self.seconds
+
+    @property
+    def efficiency(self) -> float:
+        return self.roofline / self.seconds
+
+    @property
+    def first_share(self) -> float:
+        return self.own.get("tuned", math.nan) / self.own.get("first", math.nan)
+
+
+def _checked(worker: Worker, way: str, case: Case, expected: Array, limit: float = 600) -> float:
+    worker.call("reset")
+    seconds, values = worker.call("run_once", way, limit=limit)
+    if not agrees(case, values, expected):
+        raise Failure("wrong result")
+    # A short first run says little: threads had to start, and caches were cold.
+    return float(worker.call("time", way, 0.003) if seconds < 0.01 else seconds)
+
+
+def _enter_product(product: Worker, result: Result, budget: float, python: bool) -> Array:
+    case = result.case
+    result.roofline = product.call("roofline", case)
+    product.call("load", case)
+    expected: Array = product.call("expected")
+    for way in ["first", "tuned"] if budget else ["first"]:
+        if way == "tuned":
+            product.call("tune", budget, limit=600 + 2 * budget)
+        result.own[way] = _checked(product, way, case, expected)
+        result.schedules[way], result.scratch = product.call("explain", way)
+    if python and result.seconds < BRIEF:
+        product.call("bind_python")
+        result.own["python"] = _checked(product, "python", case, expected)
+    return expected
+
+
+def _enter_peer(peer: Worker, result: Result, expected: Array) -> str | None:
+    """Returns its fastest way. One that is far behind the other peers ends its turn."""
+    times: dict[str, float] = {}
+    others = min(result.peers.values(), default=math.inf)
+    try:
+        for way in peer.call("load", result.case):
+            if not peer.process:
+                peer.call("load", result.case)
+            limit = min(600, 1 + 3 * min([others, *times.values()]))
+            try:
+                times[way] = _checked(peer, way, result.case, expected, limit)
+            except TooSlow:
+                break
+            except Failure as failure:
+                result.failures[peer.name] = f"{failure} ({way})"
+                continue
+            if times[way] > 0.05 and min(times.values()) > others * (1.3 if others > 0.3 else 3):
+                break
+    except Failure as failure:
+        result.failures[peer.name] = str(failure)
+    peer.call_if_running("settle")
+    if not times:
+        return None
+    result.peers[peer.name] = min(times.values())
+    return min(times, key=times.__getitem__) if peer.process else None
+
+
+def _time_in_turn(product: Worker, entered: dict[Worker, str], result: Result) -> None:
+    """Long runs get fewer rounds, and a peer drops out once it cannot be the fastest."""
+    for done in range(ROUNDS):
+        if done and result.seconds * done > 0.25:
+            break
+        for way, seconds in result.own.items():
+            result.own[way] = min(seconds, product.call("time", way, ROUND_SECONDS))
+        if entered:
+            product.call("settle")
+        for peer, way in entered.items():
+            seconds = result.peers[peer.name]
+            margin = 1.25 if done or seconds > 0.1 else 3
+            if peer.process and seconds <= margin * result.fastest_peer[1]:
+                try:
+                    result.peers[peer.name] = min(seconds, peer.call("time", way, ROUND_SECONDS))
+                    peer.call("settle")
+                except Failure as failure:
+                    result.failures[peer.name] = str(failure)
+
+
+def measure(suite: str, case: Case, product: Worker, peers: list[Worker], budget: float) -> Result:
+    result = Result(suite, case)
+    try:
+        expected = _enter_product(product, result, budget, python=bool(peers))
+        if peers:
+            product.call("settle")
+        ways = {peer: _enter_peer(peer, result, expected) for peer in peers}
+        _time_in_turn(product, {p: way for p, way in ways.items() if way is not None}, result)
+    except Failure as failure:
+        result.failures[product.name] = str(failure)
+        result.own.clear()
+    for worker in (product, *peers):
+        worker.call_if_running("unload")
+    return result

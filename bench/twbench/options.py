@@ -1,0 +1,45 @@
+"""The command line. It needs only the standard library, as it is read before the peers exist."""
+
+import argparse
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SUITES = ["tccg", "triples", "drawn", "hptt", "permutations", "reductions", "gemm", "latency"]
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="bench/run", description="Times Tilewright beside its peers and the roofline."
+    )
+    add = parser.add_argument
+    add(
+        "suites",
+        nargs="+",
+        choices=[*SUITES, "all", "report"],
+        metavar="SUITE",
+        help=f"{', '.join(SUITES)} or all; or report, to put --json into docs/performance.md",
+    )
+    add("--quick", action="store_true", help="a few cases of each suite, tuned briefly")
+    add("--cases", type=Path, metavar="DIR", help="the folder with the published lists")
+    add("--budget", type=float, metavar="S", help="seconds of tuning a case (10; 0 for none)")
+    add("--seed", type=int, default=1, metavar="N", help="for the drawn cases")
+    add("--only", default="", metavar="PATTERN", help="a regular expression for name or formula")
+    add("--no-peers", action="store_true", help="time only Tilewright and the roofline")
+    add("--json", type=Path, metavar="FILE", help="results; measuring a case again replaces it")
+    add("-v", "--verbose", action="store_true", help="print schedules and every peer's time")
+    for name, text in (
+        ("peers", "a virtual environment with bench/requirements.txt (made in build/peers)"),
+        ("build", "a finished build to use as it is (made in build/benchmark)"),
+    ):
+        variable = f"TILEWRIGHT_{name.upper()}"
+        default = os.environ.get(variable)
+        add(f"--{name}", type=Path, metavar="DIR", default=default, help=f"or ${variable}: {text}")
+    options = parser.parse_args()
+    if options.budget is None:
+        options.budget = 1.0 if options.quick else 10.0
+    if not 0 <= options.budget <= 3600:
+        parser.error(f"--budget must be from 0 to 3600 seconds, not {options.budget}")
+    if "report" in options.suites and (len(options.suites) > 1 or not options.json):
+        parser.error("report stands alone, and needs --json FILE")
+    return options

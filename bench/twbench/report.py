@@ -1,0 +1,66 @@
+"""Writes a record into docs/performance.md, with its chart."""
+
+from pathlib import Path
+
+from .options import SUITES
+from .record import Record
+from .summary import summary
+
+BEGIN, END = "<!-- bench/run report: begin -->\n", "<!-- bench/run report: end -->\n"
+OWN, PEER = "#0b62b8", "#e08a1e"
+WIDTH, LEFT, PANEL, PLOT = 760, 50, 130, 90
+
+
+def _panel(record: Record, suite: str, top: int) -> list[str]:
+    """A column a case, by roofline time: our dot and the fastest peer's, as shares of roofline."""
+    results = sorted(record.of(suite), key=lambda result: result.roofline)
+
+    def height(share: float) -> float:
+        return round(top + 25 + PLOT * (1 - min(share, 1.1)), 1)
+
+    parts = [f'<text x="{LEFT}" y="{top + 12}" font-weight="bold">{suite}</text>']
+    for share in (0, 0.5, 1):
+        y = height(share)
+        parts.append(f'<path d="M{LEFT} {y}H{WIDTH - 10}" stroke="#ddd"/>')
+        parts.append(f'<text x="{LEFT - 6}" y="{y + 4}" text-anchor="end">{share:.0%}</text>')
+    for at, result in enumerate(results):
+        x = round(LEFT + (at + 0.5) * (WIDTH - 10 - LEFT) / len(results), 1)
+        own = height(result.efficiency)
+        if result.peers:
+            peer = height(result.roofline / result.fastest_peer[1])
+            parts.append(f'<path d="M{x} {own}V{peer}" stroke="#bbb"/>')
+            parts.append(
+                f'<rect x="{x - 3:g}" y="{peer - 3:g}" width="6" height="6" fill="{PEER}"/>'
+            )
+        parts.append(f'<circle cx="{x}" cy="{own}" r="3.5" fill="{OWN}"/>')
+    return parts
+
+
+def chart(record: Record) -> str:
+    suites = [suite for suite in SUITES if record.of(suite)]
+    height = 30 + PANEL * len(suites)
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}"'
+        ' font-family="sans-serif" font-size="12">',
+        f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
+        f'<text x="{LEFT}" y="18">Share of roofline, a column a case, shortest first</text>',
+        f'<text x="{WIDTH - 220}" y="18" fill="{OWN}">● Tilewright</text>',
+        f'<text x="{WIDTH - 120}" y="18" fill="{PEER}">■ fastest peer</text>',
+    ]
+    for at, suite in enumerate(suites):
+        parts += _panel(record, suite, 30 + at * PANEL)
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def write_report(record: Record, page: Path) -> None:
+    head, _, rest = page.read_text().partition(BEGIN)
+    _, found, tail = rest.partition(END)
+    if not found:
+        raise ValueError(f"{page} lacks the lines {BEGIN.strip()} and {END.strip()}")
+    picture = page.with_suffix(".svg")
+    picture.write_text(chart(record))
+    figures = (
+        f"Measured with `{record.command}` on {record.machine}.\n\n"
+        f"![Each case's share of roofline, beside its fastest peer's]({picture.name})\n\n"
+    )
+    page.write_text(head + BEGIN + figures + summary(record) + END + tail)

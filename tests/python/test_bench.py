@@ -1,0 +1,125 @@
+"""The benchmark and the demo count, check and report rightly. Nothing here depends on a time."""
+
+import math
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import tilewright
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(tilewright.__file__).parents[2]
+if sys.version_info < (3, 10):
+    pytest.skip("the benchmark needs Python 3.10", allow_module_level=True)
+sys.path.insert(0, str(ROOT / "bench"))
+
+from twbench import cases, compiled, data, measure, peers, record, report, summary  # noqa: E402
+
+built = pytest.mark.skipif(not (BUILD / "lib/libtw_bench.so").exists(), reason="no build tree")
+EXTENTS = {"a": 3, "b": 5, "c": 4, "d": 7, "e": 2}
+SMALL = [
+    cases.Case("batched", "ebda,cde->acbe", EXTENTS, "c64"),
+    cases.Case("update", "ad,bdc->bac", EXTENTS, "f64", -1),
+    cases.Case("permutation", "abc->cab", EXTENTS, "f32"),
+    cases.Case("total", "ab->", EXTENTS, "c128"),
+]
+
+
+def test_drawn_contractions_follow_their_definition():
+    drawn = cases.suite_cases("drawn", ROOT, 7)
+    assert drawn == cases.suite_cases("drawn", ROOT, 7) != cases.suite_cases("drawn", ROOT, 8)
+    assert sorted(case.type for case in drawn) == sorted(cases.TYPES * 12)
+    assert {len(indices) for case in drawn for indices in case.tensors.values()} == {2, 3, 4, 5, 6}
+    for at, case in enumerate(drawn):
+        assert math.log10(case.flops) == pytest.approx(3 + 7 * (at + 0.5) / 48, abs=0.18)
+
+
+def test_work_is_counted_by_hand_figures():
+    assert [case.flops for case in SMALL] == [8 * 840, 2 * 420, 0, 4 * 15]
+    assert SMALL[1].traffic == (8 * (21 + 140 + 60), 8 * 60, 8 * 60)
+
+
+@pytest.mark.parametrize("case", SMALL, ids=lambda case: case.name)
+@pytest.mark.parametrize("peer", [peers.Numpy, compiled.Loops])
+def test_check_passes_each_way_of_a_peer_and_no_spoilt_result(peer, case):
+    arrays = data.Data(case)
+    expected = arrays.expected()
+    for repeat in peer().prepare(arrays).values():
+        arrays.reset()
+        assert not data.agrees(case, arrays.sample(), expected)
+        repeat(1)
+        assert data.agrees(case, arrays.sample(), expected)
+        arrays.output.reshape(-1)[-1] += 1e-3
+        assert not data.agrees(case, arrays.sample(), expected)
+
+
+def test_check_finds_any_unwritten_element():
+    arrays = data.Data(cases.Case("copy", "ab->ab", {"a": 300, "b": 300}, "f32"))
+    arrays.output[...] = arrays.inputs[0]
+    arrays.output.reshape(-1)[min(set(range(9000)) - set(arrays.positions))] = np.nan
+    assert not data.agrees(arrays.case, arrays.sample(), arrays.expected())
+
+
+def test_report_takes_geometric_means_and_keeps_the_rest_of_the_page(tmp_path):
+    results = [
+        measure.Result("tccg", SMALL[0], 1, {"first": 4, "tuned": 2}, {"numpy": 16, "tblis": 18}),
+        measure.Result("tccg", SMALL[1], 1, {"first": 8, "tuned": 8}, {"tblis": 4}),
+        measure.Result("tccg", SMALL[2], failures={"tilewright": "wrong result"}),
+    ]
+    record.Record(results=results).save(tmp_path / "results.json")
+    page = tmp_path / "page.md"
+    page.write_text(f"before\n{report.BEGIN}stale\n{report.END}after\n")
+    report.write_report(record.Record.load(tmp_path / "results.json"), page)
+    text = " ".join(page.read_text().split())
+    assert text.startswith("before") and text.endswith("after") and "stale" not in text
+    assert "| 2.00× | 0.50× (update) |" in text
+    assert "| 25% | 12% (update) | **no** |" in text
+    assert "left out above: permutation." in text
+    assert len(ElementTree.parse(tmp_path / "page.svg").findall("{*}circle")) == 2
+    assert "tilewright FAILED: wrong result" in summary.case_line(results[2])
+
+
+def run_bench(*words):
+    places = ["--build", BUILD, "--peers", sys.prefix, "--no-peers", "--budget", "0"]
+    command = [sys.executable, ROOT / "bench/run", *words, *places]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+in_venv = pytest.mark.skipif(sys.prefix == sys.base_prefix, reason="no virtual environment")
+
+
+@built
+@in_venv
+def test_runs_a_list_from_a_folder(tmp_path):
+    (tmp_path / "tccg.tsv").write_text("name\teinsum\textents\nmine\tca,bc->ba\ta=9,b=5,c=7\n")
+    done = run_bench("tccg", "--cases", tmp_path, "--json", tmp_path / "results.json")
+    assert done.returncode == 0, done.stdout + done.stderr
+    [result] = record.Record.load(tmp_path / "results.json").results
+    assert result.case.flops == 630 and result.seconds > 0 and result.roofline > 0
+
+
+@in_venv
+def test_names_a_missing_list(tmp_path):
+    assert "needs --cases" in run_bench("hptt").stderr
+    assert "hptt.tsv" in run_bench("hptt", "--cases", tmp_path).stderr
+
+
+def run_demo(tmp_path, old, new):
+    text = (ROOT / "specs/chemistry/triples.yaml").read_text()
+    spec = tmp_path / "triples.yaml"
+    spec.write_text(text.replace("O: 16, V: 20", "O: 3, V: 5").replace(old, new))
+    command = [BUILD / "bin/tilewright-demo", spec, "0.2"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@built
+def test_demo_checks_its_result(tmp_path):
+    done = run_demo(tmp_path, "", "")
+    assert done.returncode == 0, done.stderr
+    for part in ("Checked all 3375 elements", "Roofline", "Transpose + OpenBLAS"):
+        assert part in done.stdout
+    wrong = run_demo(tmp_path, "v2[c,d,j,k]", "v2[c,d,k,j]")
+    assert wrong.returncode == 1 and "but BLAS gives" in wrong.stderr
