@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#undef tw_error_set
 tw_status tw_error_set(tw_error *err, tw_status status, const char *format, ...)
 {
     if (err) {

@@ -16,4 +16,13 @@
 tw_status tw_error_set(tw_error *err, tw_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+#ifdef __clang_analyzer__
+/* The analyser reads one file at a time, and would otherwise follow failures that return TW_OK. */
+#define tw_error_set(err, status, ...)                                                             \
+    __extension__({                                                                                \
+        tw_error_set(err, status, __VA_ARGS__);                                                    \
+        (status);                                                                                  \
+    })
+#endif
+
 #endif
