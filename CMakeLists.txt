@@ -72,11 +72,8 @@ target_link_options(tw_shared PRIVATE
 set_target_properties(tw_shared PROPERTIES OUTPUT_NAME tilewright VERSION ${PROJECT_VERSION}
                                            SOVERSION ${PROJECT_VERSION_MAJOR})
 
-install(TARGETS tilewright tw_shared)
+install(TARGETS tilewright tilewright-worker tw_shared)
 install(FILES include/tilewright.h TYPE INCLUDE)
-if(TARGET tilewright-worker)
-  install(TARGETS tilewright-worker)
-endif()
 
 add_subdirectory(python)
 add_subdirectory(bench)

@@ -8,6 +8,7 @@
 #include "codegen/compiler.h"
 #include "runtime/blas.h"
 #include "runtime/threads.h"
+#include "runtime/worker.h"
 #include "tuner/winners.h"
 
 static void print_usage(const tw_cache_usage *usage)
@@ -104,6 +105,14 @@ static tw_status examine_cache(tw_error *err)
     return describe_cache(err);
 }
 
+static tw_status examine_worker(tw_error *err)
+{
+    char path[PATH_MAX];
+    TW_TRY(tw_worker_find(path, err));
+    puts(path);
+    return TW_OK;
+}
+
 static tw_status examine_blas(tw_error *err)
 {
     (void)err;
@@ -120,7 +129,7 @@ int tw_cli_doctor(const tw_cli_request *request)
         tw_status (*examine)(tw_error *err);
     } parts[] = {
         {"target", examine_target}, {"threads", examine_threads}, {"compiler", examine_compiler},
-        {"cache", examine_cache},   {"blas", examine_blas},
+        {"cache", examine_cache},   {"worker", examine_worker},   {"blas", examine_blas},
     };
     int exit_status = 0;
     printf("%-10s%s\n", "version", TW_VERSION);

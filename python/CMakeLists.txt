@@ -25,9 +25,7 @@ foreach(module ${modules})
 endforeach()
 
 # The library looks for the tuning worker beside itself.
-if(TARGET tilewright-worker)
-  add_custom_target(tw_python_worker ALL
-                    ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:tilewright-worker> ${package})
-  install(TARGETS tilewright-worker DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)
-endif()
-install(TARGETS tw_python DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)
+add_custom_target(tw_python_worker
+                  ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:tilewright-worker> ${package})
+add_dependencies(tw_python tw_python_worker)
+install(TARGETS tw_python tilewright-worker DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)

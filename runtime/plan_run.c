@@ -2,6 +2,7 @@
  * arguments of the declared types that lie apart, nothing here allocates or locks. */
 #include "runtime/plan.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,12 +12,14 @@
 /* Gives a list or an output that was left out its value at the start of a run. */
 static tw_status start_result(tw_slot *slot, tw_error *err)
 {
-    if (!slot->result)
+    bool is_fresh = !slot->result;
+    if (is_fresh)
         TW_TRY(tw_array_create(&slot->outer, slot->argument.name, &slot->result, err));
-    else if (!slot->argument.is_overwritten && !slot->argument.is_list)
-        memset(slot->result->data, 0, (size_t)slot->span.high);
+    assert(slot->result);
     if (slot->has_value)
         memcpy(slot->result->data, &slot->value, (size_t)slot->span.high);
+    else if (!is_fresh && !slot->argument.is_overwritten && !slot->argument.is_list)
+        memset(slot->result->data, 0, (size_t)slot->span.high);
     return TW_OK;
 }
 
@@ -164,9 +167,12 @@ static tw_status copy_input(const tw_plan *plan, const tw_slot *slot, void **dat
     return tw_array_copy(&to, &from, name, err);
 }
 
-static tw_status launch_on_copies(tw_plan *plan, void **data, const bool *copied, tw_error *err)
+static tw_status launch_on_copies(tw_plan *plan, void *const *found, const bool *copied,
+                                  tw_error *err)
 {
-    input_copy copies[plan->slot_count];
+    void *data[plan->program->tensor_count + 1];
+    memcpy(data, found, sizeof data);
+    input_copy copies[plan->slot_count + 1];
     memset(copies, 0, sizeof copies);
     size_t total = 0;
     tw_status status = TW_OK;
@@ -183,6 +189,7 @@ static tw_status launch_on_copies(tw_plan *plan, void **data, const bool *copied
 tw_status tw_plan_run_on(tw_plan *plan, void *const *data, tw_error *err)
 {
     void *found[plan->program->tensor_count + 1];
+    memset(found, 0, sizeof found);
     for (int k = 0; k < plan->slot_count; k++) {
         tw_slot *slot = &plan->slots[k];
         found[k] = data && data[k] && !slot->argument.is_list ? data[k] : slot->data;

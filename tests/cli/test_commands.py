@@ -173,7 +173,7 @@ def test_a_missing_compiler_is_named(cli, tmp_path):
 
 def test_doctor_reports_every_part(cli):
     labels = [line.split()[0] for line in cli("doctor").stdout.splitlines()]
-    assert labels == ["version", "target", "caches", "threads", "compiler", "cache", "blas"]
+    assert " ".join(labels) == "version target caches threads compiler cache worker blas"
 
 
 def test_explain_needs_no_data_however_large(cli):
