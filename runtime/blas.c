@@ -10,8 +10,8 @@
 #include <gnu/lib-names.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 #include "codegen/target.h"
@@ -32,11 +32,13 @@ static const char *const routine_names[] = {[TW_F32] = "cblas_sgemm",
                                             [TW_C64] = "cblas_cgemm",
                                             [TW_C128] = "cblas_zgemm"};
 
+enum { MAX_SETTINGS = 16 };
+
 /* Written once, by `load`. */
 static struct {
     void *routines[TW_COUNT(routine_names)];
-    char core_setting[64];
-    const char *environment[4];
+    char settings[MAX_SETTINGS][128];
+    const char *environment[MAX_SETTINGS + 4];
     char identity[256];
     tw_error failure;
 } blas;
@@ -45,10 +47,8 @@ static struct {
  * that were never tried on it. The instruction set is a safer guide. */
 static const char *choose_core(void)
 {
-    static const char *const cores[][2] = {{"avx512", "SkylakeX"}, {"avx2", "Haswell"}};
-    const char *setting = getenv("OPENBLAS_CORETYPE");
-    if (setting && *setting)
-        return setting;
+    static const char *const cores[][2] = {{"avx512", "OPENBLAS_CORETYPE=SkylakeX"},
+                                           {"avx2", "OPENBLAS_CORETYPE=Haswell"}};
     tw_target target;
     for (int i = 0; i < TW_COUNT(cores); i++)
         if (tw_target_find(cores[i][0], &target, NULL) == TW_OK && target.runs_here)
@@ -56,15 +56,26 @@ static const char *choose_core(void)
     return NULL;
 }
 
+/* The first entry of a name counts. So the user's settings cannot bring threads, but do override
+ * our choice of core. */
+static void make_environment(void)
+{
+    const char **next = blas.environment;
+    *next++ = "OPENBLAS_NUM_THREADS=1";
+    *next++ = "OMP_NUM_THREADS=1";
+    int count = 0;
+    for (char **setting = environ; setting && *setting && count < MAX_SETTINGS; setting++) {
+        if (strncmp(*setting, "OPENBLAS_", strlen("OPENBLAS_")) != 0)
+            continue;
+        snprintf(blas.settings[count], sizeof *blas.settings, "%s", *setting);
+        *next++ = blas.settings[count++];
+    }
+    *next = choose_core();
+}
+
 static void *open_privately(void)
 {
-    const char *core = choose_core();
-    if (core)
-        snprintf(blas.core_setting, sizeof blas.core_setting, "OPENBLAS_CORETYPE=%s", core);
-    blas.environment[0] = "OPENBLAS_NUM_THREADS=1";
-    blas.environment[1] = "OMP_NUM_THREADS=1";
-    blas.environment[2] = core ? blas.core_setting : NULL;
-
+    make_environment();
     void *libc = dlmopen(LM_ID_NEWLM, LIBC_SO, RTLD_NOW);
     const char ***environment = libc ? (const char ***)dlsym(libc, "environ") : NULL;
     Lmid_t space;
