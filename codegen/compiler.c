@@ -102,7 +102,7 @@ void tw_compiler_flags(const tw_compiler *compiler, const tw_target *target, tw_
 typedef struct {
     const char *arguments[MAX_ARGUMENTS + 1];
     int count; /* may pass MAX_ARGUMENTS, which `execute` refuses */
-    char folder[PATH_MAX];
+    char folder[PATH_MAX], input[PATH_MAX], output[PATH_MAX];
     tw_text words;    /* the arguments point into it */
     tw_text messages; /* what it printed */
     int ending;       /* as from tw_process_wait */
@@ -162,7 +162,7 @@ static tw_status complain(const invocation *run, tw_error *err)
 
 static tw_status compile(invocation *run, const char *source, tw_text *object, tw_error *err)
 {
-    char input[PATH_MAX], output[PATH_MAX];
+    char *input = run->input, *output = run->output;
     tw_path_join(input, run->folder, "kernel.c");
     tw_path_join(output, run->folder, "kernel.so");
     tw_error cause;

@@ -7,9 +7,9 @@
 
 typedef struct {
     const tw_target *target;
-    int threads;
     const char *problem; /* one line, from tw_group_print */
-    int model_version;   /* the choices of any other model are not found */
+    int threads;
+    int model_version; /* the choices of any other model are not found */
 
     /* tw_blas_identity. Called only for a winner that uses BLAS. */
     const char *(*blas_identity)(void);

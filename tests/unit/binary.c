@@ -85,7 +85,7 @@ static void binaries_loaded_together_stay_apart(void **state)
 static void kernels_may_call_the_c_library(void **state)
 {
     (void)state;
-    tw_binary *binary;
+    tw_binary *binary = NULL;
     const char *source = "double f(double *x, long n)\n"
                          "{ __builtin_memcpy(x, x + 2, n); _Complex double *z = (void *)x;\n"
                          "  return __builtin_exp2(__real__(*z * *z)); }\n";
