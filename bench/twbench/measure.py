@@ -129,7 +129,7 @@ def _time_in_turn(product: Worker, entered: dict[Worker, str], result: Result) -
             product.call("settle")
         for peer, way in entered.items():
             seconds = result.peers[peer.name]
-            margin = 1.25 if done or seconds > 0.1 else 3
+            margin = 1.25 if done or seconds > 0.6 else 2.5
             if peer.process and seconds <= margin * result.fastest_peer[1]:
                 try:
                     result.peers[peer.name] = min(seconds, peer.call("time", way, ROUND_SECONDS))

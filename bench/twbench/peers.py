@@ -1,5 +1,6 @@
 """The libraries that a Python user would call, each set up to do its best."""
 
+import contextlib
 import ctypes
 import importlib
 import os
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .cases import Case
-from .contender import Contender, Repeat, from_python
+from .contender import Contender, Failure, Repeat, from_python
 from .data import Data
 from .machine import processor_flags, thread_count
 from .matmul import as_matrices
@@ -198,14 +199,16 @@ class Etops(Contender):
             settings["serial"] = default | {"num_threads": 1}
         for m, n, k in self.TARGETS if case.flops else ():
             settings[f"{m}x{n}x{k}"] = default | {"target_m": m, "target_n": n, "target_k": k}
-        configs = [
-            (n, etops.optimize(self.configure(case, inputs), s)) for n, s in settings.items()
-        ]
-        distinct = {config.to_json(): (name, config) for name, config in reversed(configs)}
         # Its binding converts every array to f32, whatever the operation's type; a view gets past.
         *views, output = (array.view(np.float32) for array in (*arrays, data.output))
         args = *[*views, None][:2], output
-        return {
-            name: from_python(etops.TensorOperation(config).execute, *args)
-            for name, config in reversed(distinct.values())
-        }
+        ways, seen = {}, set()
+        for name, setting in settings.items():
+            with contextlib.suppress(RuntimeError):  # it cannot compile some of its own plans
+                config = etops.optimize(self.configure(case, inputs), setting)
+                if config.to_json() not in seen:
+                    seen.add(config.to_json())
+                    ways[name] = from_python(etops.TensorOperation(config).execute, *args)
+        if not ways:
+            raise Failure("no plan compiles")
+        return ways

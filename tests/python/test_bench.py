@@ -8,17 +8,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-import tilewright
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(tilewright.__file__).parents[2]
 if sys.version_info < (3, 10):
     pytest.skip("the benchmark needs Python 3.10", allow_module_level=True)
 sys.path.insert(0, str(ROOT / "bench"))
 
 from twbench import cases, compiled, data, measure, peers, record, report, summary  # noqa: E402
 
-built = pytest.mark.skipif(not (BUILD / "lib/libtw_bench.so").exists(), reason="no build tree")
 EXTENTS = {"a": 3, "b": 5, "c": 4, "d": 7, "e": 2}
 SMALL = [
     cases.Case("batched", "ebda,cde->acbe", EXTENTS, "c64"),
@@ -82,8 +79,8 @@ def test_report_takes_geometric_means_and_keeps_the_rest_of_the_page(tmp_path):
     assert "tilewright FAILED: wrong result" in summary.case_line(results[2])
 
 
-def run_bench(*words):
-    places = ["--build", BUILD, "--peers", sys.prefix, "--no-peers", "--budget", "0"]
+def run_bench(build, *words):
+    places = ["--build", build, "--peers", sys.prefix, "--no-peers", "--budget", "0"]
     command = [sys.executable, ROOT / "bench/run", *words, *places]
     return subprocess.run(command, capture_output=True, text=True)
 
@@ -91,35 +88,33 @@ def run_bench(*words):
 in_venv = pytest.mark.skipif(sys.prefix == sys.base_prefix, reason="no virtual environment")
 
 
-@built
 @in_venv
-def test_runs_a_list_from_a_folder(tmp_path):
+def test_runs_a_list_from_a_folder(build, tmp_path):
     (tmp_path / "tccg.tsv").write_text("name\teinsum\textents\nmine\tca,bc->ba\ta=9,b=5,c=7\n")
-    done = run_bench("tccg", "--cases", tmp_path, "--json", tmp_path / "results.json")
+    done = run_bench(build, "tccg", "--cases", tmp_path, "--json", tmp_path / "results.json")
     assert done.returncode == 0, done.stdout + done.stderr
     [result] = record.Record.load(tmp_path / "results.json").results
     assert result.case.flops == 630 and result.seconds > 0 and result.roofline > 0
 
 
 @in_venv
-def test_names_a_missing_list(tmp_path):
-    assert "needs --cases" in run_bench("hptt").stderr
-    assert "hptt.tsv" in run_bench("hptt", "--cases", tmp_path).stderr
+def test_names_a_missing_list(build, tmp_path):
+    assert "needs --cases" in run_bench(build, "hptt").stderr
+    assert "hptt.tsv" in run_bench(build, "hptt", "--cases", tmp_path).stderr
 
 
-def run_demo(tmp_path, old, new):
+def run_demo(build, tmp_path, old, new):
     text = (ROOT / "specs/chemistry/triples.yaml").read_text()
     spec = tmp_path / "triples.yaml"
     spec.write_text(text.replace("O: 16, V: 20", "O: 3, V: 5").replace(old, new))
-    command = [BUILD / "bin/tilewright-demo", spec, "0.2"]
+    command = [build / "bin/tilewright-demo", spec, "0.2"]
     return subprocess.run(command, capture_output=True, text=True)
 
 
-@built
-def test_demo_checks_its_result(tmp_path):
-    done = run_demo(tmp_path, "", "")
+def test_demo_checks_its_result(build, tmp_path):
+    done = run_demo(build, tmp_path, "", "")
     assert done.returncode == 0, done.stderr
     for part in ("Checked all 3375 elements", "Roofline", "Transpose + OpenBLAS"):
         assert part in done.stdout
-    wrong = run_demo(tmp_path, "v2[c,d,j,k]", "v2[c,d,k,j]")
+    wrong = run_demo(build, tmp_path, "v2[c,d,j,k]", "v2[c,d,k,j]")
     assert wrong.returncode == 1 and "but BLAS gives" in wrong.stderr
