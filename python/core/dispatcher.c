@@ -136,6 +136,13 @@ static int remember(const dispatcher *self, PyObject *signature, PyObject *plan)
 
 static PyObject *find_plan(const dispatcher *self, const call *in)
 {
+    if (!make_arrays(self, in)) {
+        /* Python converts it again, and names the argument when that fails. */
+        if (!PyErr_ExceptionMatches(PyExc_ValueError))
+            return NULL;
+        PyErr_Clear();
+        Py_RETURN_NONE;
+    }
     PyObject *signature = make_signature(self, in);
     if (!signature)
         return NULL;
@@ -166,7 +173,7 @@ static PyObject *dispatch(PyObject *object, PyObject *const *values, size_t flag
     memset(arrays, 0, sizeof arrays);
     in.arrays = arrays;
 
-    PyObject *plan = make_arrays(self, &in) ? find_plan(self, &in) : NULL;
+    PyObject *plan = find_plan(self, &in);
     PyObject *result = NULL;
     if (plan && Py_IS_TYPE(plan, &tw_python_plan_type))
         result = tw_python_plan_call((tw_python_plan *)plan, arrays);

@@ -75,9 +75,15 @@ def is_usable(array: Array) -> bool:
     )
 
 
-def make_usable(name: str, value: Any) -> Array:
+def as_array(name: str, value: Any) -> Array:
+    try:
+        return np.asarray(value)
+    except ValueError as cause:
+        raise Error(f"{name} is not an array: {cause}") from None
+
+
+def make_usable(name: str, array: Array) -> Array:
     """The array itself if it is usable, and otherwise a copy that is."""
-    array = np.asarray(value)
     return array if is_usable(array) else array.astype(usable_type(name, array.dtype))
 
 

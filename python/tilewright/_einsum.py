@@ -70,6 +70,10 @@ def _extents(terms: list[Labels], arrays: list[Array]) -> dict[str, int]:
     return extents
 
 
+def _operands(values: Sequence[Any]) -> list[Array]:
+    return [_arrays.as_array(f"einsum: operand {k}", value) for k, value in enumerate(values)]
+
+
 def _result_type(operands: list[Array], out: Array | None) -> np.dtype[Any]:
     for k, operand in enumerate(operands):
         _arrays.usable_type(f"einsum: operand {k}", operand.dtype)
@@ -146,7 +150,7 @@ class _Einsum:
             raise Error(
                 f"einsum takes one or two operands, not {len(values)}; write a spec for more"
             )
-        operands = [np.asarray(value) for value in values]
+        operands = _operands(values)
         _result_type(operands, out)
         if all(_arrays.is_usable(array) for array in [*operands, out] if array is not None):
             return self.plan(subscripts, out, operands)
@@ -156,7 +160,7 @@ class _Einsum:
         target, operands = _copies(out, values)
         result = self.call(subscripts, target, *operands)
         if out is None:
-            wanted = _result_type([np.asarray(value) for value in values], None)
+            wanted = _result_type(_operands(values), None)
             return result.astype(wanted, copy=False)
         if target is not out:
             _arrays.check_copied_output("out", out)
@@ -166,7 +170,7 @@ class _Einsum:
 
 def _copies(out: Array | None, values: Sequence[Any]) -> tuple[Array | None, list[Array]]:
     """Usable arrays whose result, cast to the type that NumPy would give, is NumPy's."""
-    operands = [np.asarray(value) for value in values]
+    operands = _operands(values)
     wanted = _result_type(operands, out)
     # In a byte, a count of true terms could wrap to false.
     work = np.dtype(np.int64) if wanted.kind == "b" else _arrays.usable_type("out", wanted)

@@ -101,7 +101,7 @@ class Kernel:
         """The arguments, with copies in place of the arrays that kernels cannot use."""
         usable = dict(arguments)
         for name, value in self._data(arguments).items():
-            array = np.asarray(value)
+            array = _arrays.as_array(name, value)
             if _arrays.is_usable(array):
                 continue
             copy = _arrays.make_usable(name, array)
