@@ -13,7 +13,12 @@
 #include "codegen/group.h"
 #include "codegen/target.h"
 
-enum { TW_MAX_STAGES = 8, TW_MAX_LANE_AXES = 8 };
+enum {
+    TW_MAX_STAGES = 8,
+    TW_MAX_LANE_AXES = 8,
+    TW_LONGEST_CHAIN =
+        4096 /* terms that one accumulator may take, which keeps long sums accurate */
+};
 
 /* Where a stage is computed: at each use, or into scratch once for each tile of that level. */
 typedef enum { TW_AT_USE, TW_AT_INNER, TW_AT_OUTER, TW_AT_WHOLE, TW_PLACE_COUNT } tw_place;
@@ -47,7 +52,7 @@ typedef enum {
     TW_PREFETCH_ALL = 7
 } tw_prefetch;
 
-/* Every knob at its default: scalar loops on one thread. */
+/* A legal schedule: scalar loops on one thread. */
 tw_schedule tw_schedule_default(const tw_group *group);
 
 /* The one legality check: TW_ERR_SCHEDULE names what is wrong. */

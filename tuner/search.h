@@ -15,7 +15,7 @@ void tw_search_destroy(tw_search *search);
  * near 1, the leaders are proposed again. */
 bool tw_search_propose(tw_search *search, double spent, tw_schedule *schedule);
 
-/* The time of the last proposal, or INFINITY if it failed. */
+/* The time of the oldest proposal that has none yet, or INFINITY if it failed. */
 void tw_search_report(tw_search *search, double seconds);
 
 /* The best so far, and its time; INFINITY if nothing has run. */

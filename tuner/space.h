@@ -2,7 +2,8 @@
 #ifndef TW_TUNER_SPACE_H
 #define TW_TUNER_SPACE_H
 
-#include "codegen/schedule.h"
+#include "base/numbers.h"
+#include "codegen/tiling.h"
 
 typedef struct {
     const tw_group *group;
@@ -11,5 +12,44 @@ typedef struct {
     size_t memory; /* the most scratch that it may use; SIZE_MAX for no cap */
     bool run_time; /* see tw_schedule */
 } tw_problem;
+
+/* A problem with its anatomy worked out, and a source of randomness. */
+typedef struct {
+    tw_problem problem;
+    tw_anatomy anatomy;
+    size_t most_scratch;
+    uint64_t random;
+} tw_space;
+
+void tw_space_make(const tw_problem *problem, uint64_t seed, tw_space *space);
+
+/* Rounds the knobs to the nearest ones that go together; false if the schedule is still illegal,
+ * or needs too much scratch. */
+bool tw_space_repair(const tw_space *space, tw_schedule *schedule);
+
+/* Each of these sets some knobs to a random plausible choice, which then needs repair. */
+void tw_space_draw_box(tw_space *space, tw_schedule *schedule);
+void tw_space_draw_tiles(tw_space *space, tw_schedule *schedule);
+void tw_space_draw_order(tw_space *space, tw_schedule *schedule);
+void tw_space_draw_tasks(tw_space *space, tw_schedule *schedule);
+void tw_space_draw_places(tw_space *space, tw_schedule *schedule);
+void tw_space_draw_stores(tw_space *space, tw_schedule *schedule);
+
+/* All of them. */
+void tw_space_draw(tw_space *space, tw_schedule *schedule);
+
+/* Changes one knob, or one set of them. */
+void tw_space_move(tw_space *space, tw_schedule *schedule);
+
+/* Any legal schedule, plausible or not. */
+void tw_space_scramble(tw_space *space, tw_schedule *schedule);
+
+static inline int tw_space_below(tw_space *space, int64_t limit)
+{
+    return (int)tw_random_below(&space->random, limit);
+}
+
+/* One of `axes`, which must not be empty. */
+int tw_space_pick_axis(tw_space *space, tw_axes axes);
 
 #endif

@@ -1,0 +1,135 @@
+/* Finds the stages of a group, and the regions of them that a tile needs. */
+#include "codegen/anatomy.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "codegen/graph.h"
+
+/* Integers that only count or compare do not narrow the vectors of a float formula. */
+static int count_lanes(const tw_anatomy *anatomy, const bool *live)
+{
+    const tw_group *g = anatomy->group;
+    int widest = g->term == TW_NONE ? tw_types[tw_types[g->buffers[0].type].part].size : 1;
+    for (int n = 0; n <= anatomy->root; n++) {
+        const tw_node *node = &g->nodes[n];
+        if (live[n] &&
+            (!tw_type_is_integer(node->type) || node->kind == TW_NODE_READ || n == anatomy->root))
+            widest = (int)tw_max(widest, tw_types[tw_types[node->type].part].size);
+    }
+    return (int)tw_min(anatomy->target->vector_bytes / widest, TW_MAX_LANES);
+}
+
+/* How far from its own position node `root` uses node `target`, along one axis. */
+static void find_reach(const tw_group *g, int root, int target, int axis, int64_t *low,
+                       int64_t *high)
+{
+    int64_t lows[root + 1], highs[root + 1];
+    for (int n = 0; n <= root; n++) {
+        lows[n] = n == root ? 0 : INT64_MAX;
+        highs[n] = n == root ? 0 : INT64_MIN;
+    }
+    for (int n = root; n > target; n--) {
+        const tw_node *node = &g->nodes[n];
+        int64_t by = node->kind == TW_NODE_STAGE ? g->shifts[node->which].by[axis] : 0;
+        for (int i = 0; lows[n] <= highs[n] && i < 3 && node->args[i] != TW_NONE; i++) {
+            lows[node->args[i]] = tw_min(lows[node->args[i]], lows[n] + by);
+            highs[node->args[i]] = tw_max(highs[node->args[i]], highs[n] + by);
+        }
+    }
+    *low = lows[target];
+    *high = highs[target];
+}
+
+/* A region is a box, so its corners may be places that no use reads. */
+static bool region_is_readable(const tw_group *g, const tw_reused *stage, int read)
+{
+    const tw_access *access = &g->accesses[g->nodes[read].which];
+    int64_t first = access->offset, last = access->offset;
+    TW_EACH_AXIS (axis, g->nodes[read].uses) {
+        int64_t low, high, stride = access->strides[axis];
+        find_reach(g, stage->node, read, (int)axis, &low, &high);
+        low -= stage->below[axis];
+        high += stage->above[axis] + g->extents[axis] - 1;
+        first += tw_min(low * stride, high * stride);
+        last += tw_max(low * stride, high * stride);
+    }
+    return first >= g->buffers[access->buffer].low && last < g->buffers[access->buffer].high;
+}
+
+static void add_stage(tw_anatomy *anatomy, int n)
+{
+    const tw_group *g = anatomy->group;
+    if (anatomy->stage_count == TW_MAX_STAGES)
+        return;
+    tw_reused *stage = &anatomy->stages[anatomy->stage_count];
+    *stage = (tw_reused){.node = n, .axes = g->nodes[n].uses, .access = TW_NONE};
+    TW_EACH_AXIS (axis, g->shift_count ? stage->axes : 0) {
+        find_reach(g, anatomy->root, n, (int)axis, &stage->below[axis], &stage->above[axis]);
+        stage->below[axis] = -stage->below[axis];
+        stage->has_halo |= stage->below[axis] || stage->above[axis];
+    }
+    bool live[n + 1];
+    memset(live, 0, sizeof live);
+    tw_graph_mark(g, n, live);
+    int64_t most = 0;
+    for (int read = 0; read <= n; read++) {
+        if (!live[read] || g->nodes[read].kind != TW_NODE_READ)
+            continue;
+        if (g->nodes[read].which == 0 || (stage->has_halo && !region_is_readable(g, stage, read)))
+            return;
+        int64_t volume = tw_axes_volume(g->extents, g->nodes[read].uses);
+        stage->access = volume > most ? g->nodes[read].which : stage->access;
+        most = tw_max(most, volume);
+    }
+    anatomy->stage_count += stage->access != TW_NONE;
+}
+
+static void find_stages(tw_anatomy *anatomy)
+{
+    const tw_group *g = anatomy->group;
+    enum { UNSEEN, SEEN, SHIFTED, ADDED_PRODUCT };
+    char states[anatomy->root + 1];
+    memset(states, UNSEEN, sizeof states);
+    states[anatomy->root] = SEEN;
+    for (int n = anatomy->root; n >= 0; n--) {
+        const tw_node *node = &g->nodes[n];
+        if (states[n] == UNSEEN || !node->uses)
+            continue;
+        /* A product that is added must stay in place: it rounds as a fused multiply-add. */
+        bool is_reused = node->uses != (g->parallel | g->reduced) || states[n] == SHIFTED;
+        if (is_reused && states[n] != ADDED_PRODUCT) {
+            add_stage(anatomy, n);
+            continue;
+        }
+        bool adds = node->kind == TW_NODE_APPLY && (node->op == TW_OP_ADD || node->op == TW_OP_SUB);
+        bool shifts = node->kind == TW_NODE_STAGE && !tw_shift_is_zero(&g->shifts[node->which]);
+        for (int i = 0; node->kind != TW_NODE_REDUCE && i < 3 && node->args[i] != TW_NONE; i++) {
+            const tw_node *arg = &g->nodes[node->args[i]];
+            bool fuses = adds && arg->kind == TW_NODE_APPLY && arg->op == TW_OP_MUL;
+            states[node->args[i]] = (char)tw_max(states[node->args[i]], fuses    ? ADDED_PRODUCT
+                                                                        : shifts ? SHIFTED
+                                                                                 : SEEN);
+        }
+    }
+}
+
+void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anatomy *anatomy)
+{
+    anatomy->group = group;
+    anatomy->target = target;
+    anatomy->root = group->term == TW_NONE ? group->result : group->term;
+    anatomy->reads_output = tw_graph_reads_output(group, group->result);
+    anatomy->stage_count = 0;
+    bool live[anatomy->root + 1];
+    memset(live, 0, sizeof live);
+    tw_graph_mark(group, anatomy->root, live);
+    anatomy->lanes = count_lanes(anatomy, live);
+    find_stages(anatomy);
+}
+
+void tw_stage_region(const tw_reused *stage, int64_t *extents)
+{
+    TW_EACH_AXIS (axis, stage->axes)
+        extents[axis] += stage->below[axis] + stage->above[axis];
+}

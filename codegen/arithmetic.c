@@ -1,0 +1,240 @@
+/* Lowers operations. Complex arithmetic becomes real here. */
+#include "codegen/arithmetic.h"
+
+static tw_number real(tw_id id)
+{
+    return (tw_number){id, TW_NONE};
+}
+
+static tw_id constant(tw_ir *ir, tw_type type, double value)
+{
+    return tw_ir_constant(ir, tw_value_cast((tw_value){.type = TW_F64, .real = value}, type));
+}
+
+static tw_id constant_like(tw_ir *ir, tw_id id, double value)
+{
+    return constant(ir, ir->nodes[id]->type, value);
+}
+
+static tw_id imag_or_zero(tw_ir *ir, tw_number z)
+{
+    return z.imag != TW_NONE ? z.imag : constant_like(ir, z.real, 0);
+}
+
+static tw_id unary(tw_ir *ir, tw_op op, tw_id a)
+{
+    return a == TW_NONE ? a : tw_ir_apply(ir, op, a, TW_NONE);
+}
+
+bool tw_arithmetic_supports(tw_op op, tw_type operand, tw_type result)
+{
+    if (op == TW_OP_CAST)
+        return tw_type_is_integer(operand) || !tw_type_is_integer(result);
+    if (op == TW_OP_FLOOR_DIV || op == TW_OP_MOD || op == TW_OP_SHIFT_LEFT ||
+        op == TW_OP_SHIFT_RIGHT || op == TW_OP_POPCOUNT)
+        return false;
+    return !tw_type_is_complex(operand) ||
+           (op != TW_OP_SIGN && (op < TW_OP_FLOOR || op > TW_OP_ROUND));
+}
+
+tw_id tw_arithmetic_value(tw_ir *ir, tw_id id, tw_type type)
+{
+    if (ir->nodes[id]->form != TW_IR_CONDITION)
+        return id;
+    return tw_ir_select(ir, id, constant(ir, type, 1), constant(ir, type, 0));
+}
+
+static tw_id truth(tw_ir *ir, tw_id id)
+{
+    if (ir->nodes[id]->form == TW_IR_CONDITION)
+        return id;
+    return tw_ir_apply(ir, TW_OP_NE, id, constant_like(ir, id, 0));
+}
+
+/* c + a * b, where any of them may be an absent zero. */
+static tw_id product_sum(tw_ir *ir, bool negated, tw_id a, tw_id b, tw_id c)
+{
+    if (a == TW_NONE || b == TW_NONE)
+        return c;
+    if (c != TW_NONE)
+        return tw_ir_fma(ir, negated, a, b, c);
+    tw_id product = tw_ir_apply(ir, TW_OP_MUL, a, b);
+    return negated ? unary(ir, TW_OP_NEG, product) : product;
+}
+
+tw_number tw_arithmetic_multiply_add(tw_ir *ir, bool negated, tw_number a, tw_number b, tw_number c)
+{
+    c.real = product_sum(ir, negated, a.real, b.real, c.real);
+    c.imag = product_sum(ir, negated, a.imag, b.real, c.imag);
+    c.real = product_sum(ir, !negated, a.imag, b.imag, c.real);
+    c.imag = product_sum(ir, negated, a.real, b.imag, c.imag);
+    return c;
+}
+
+static tw_number add(tw_ir *ir, tw_op op, tw_number a, tw_number b)
+{
+    tw_number sum = {tw_ir_apply(ir, op, a.real, b.real), a.imag};
+    if (a.imag != TW_NONE && b.imag != TW_NONE)
+        sum.imag = tw_ir_apply(ir, op, a.imag, b.imag);
+    else if (b.imag != TW_NONE)
+        sum.imag = op == TW_OP_SUB ? unary(ir, TW_OP_NEG, b.imag) : b.imag;
+    return sum;
+}
+
+/* Complex divisors go by Smith's method, which does not overflow on the way. */
+static tw_number divide(tw_ir *ir, tw_number a, tw_number b)
+{
+    if (b.imag == TW_NONE)
+        return (tw_number){tw_ir_apply(ir, TW_OP_DIV, a.real, b.real),
+                           a.imag == TW_NONE ? TW_NONE
+                                             : tw_ir_apply(ir, TW_OP_DIV, a.imag, b.real)};
+    a.imag = imag_or_zero(ir, a);
+    tw_id wide =
+        tw_ir_apply(ir, TW_OP_GE, unary(ir, TW_OP_ABS, b.real), unary(ir, TW_OP_ABS, b.imag));
+    tw_id large = tw_ir_select(ir, wide, b.real, b.imag),
+          small = tw_ir_select(ir, wide, b.imag, b.real);
+    tw_id first = tw_ir_select(ir, wide, a.real, a.imag),
+          second = tw_ir_select(ir, wide, a.imag, a.real);
+    tw_id is_zero = tw_ir_apply(ir, TW_OP_EQ, large, constant_like(ir, large, 0));
+    tw_id ratio = tw_ir_select(ir, is_zero, large, tw_ir_apply(ir, TW_OP_DIV, small, large));
+    tw_id scale = tw_ir_fma(ir, false, small, ratio, large);
+    tw_id imag = tw_ir_apply(ir, TW_OP_DIV, tw_ir_fma(ir, true, first, ratio, second), scale);
+    return (tw_number){
+        tw_ir_apply(ir, TW_OP_DIV, tw_ir_fma(ir, false, second, ratio, first), scale),
+        tw_ir_select(ir, wide, imag, unary(ir, TW_OP_NEG, imag))};
+}
+
+static tw_id each(tw_ir *ir, tw_op op, tw_id a, tw_id b, uint32_t mask)
+{
+    tw_ir_node node = tw_ir_blank(TW_IR_EACH, ir->nodes[a]->type);
+    node.op = op;
+    node.mask = mask;
+    node.args[0] = a;
+    node.args[1] = b;
+    return tw_ir_value(ir, node);
+}
+
+static tw_number each_complex(tw_ir *ir, tw_op op, const tw_number *args, uint32_t mask)
+{
+    tw_ir_node node = tw_ir_blank(TW_IR_EACH_COMPLEX, ir->nodes[args[0].real]->type);
+    node.op = op;
+    node.mask = mask;
+    for (int i = 0; i < 2 * tw_ops[op].arity; i++)
+        node.args[i] = i % 2 ? imag_or_zero(ir, args[i / 2]) : args[i / 2].real;
+    tw_id real_part = tw_ir_value(ir, node);
+    node.number = 1;
+    return (tw_number){real_part, tw_ir_value(ir, node)};
+}
+
+static tw_id compare(tw_ir *ir, tw_op op, tw_number a, tw_number b)
+{
+    tw_id test = tw_ir_apply(ir, op, a.real, b.real);
+    if (a.imag == TW_NONE && b.imag == TW_NONE)
+        return test;
+    tw_id other = tw_ir_apply(ir, op, imag_or_zero(ir, a), imag_or_zero(ir, b));
+    return tw_ir_apply(ir, op == TW_OP_EQ ? TW_OP_BIT_AND : TW_OP_BIT_OR, test, other);
+}
+
+static tw_id sign(tw_ir *ir, tw_id a)
+{
+    tw_id zero = constant_like(ir, a, 0);
+    tw_id rest = tw_ir_select(ir, tw_ir_apply(ir, TW_OP_EQ, a, zero), zero, a);
+    rest = tw_ir_select(ir, tw_ir_apply(ir, TW_OP_LT, a, zero), constant_like(ir, a, -1), rest);
+    return tw_ir_select(ir, tw_ir_apply(ir, TW_OP_GT, a, zero), constant_like(ir, a, 1), rest);
+}
+
+static tw_number cast(tw_ir *ir, tw_number a, tw_type type)
+{
+    tw_type part = tw_types[type].part;
+    bool keeps_imag = a.imag != TW_NONE && tw_type_is_complex(type);
+    return (tw_number){tw_ir_convert(ir, tw_arithmetic_value(ir, a.real, part), part),
+                       keeps_imag ? tw_ir_convert(ir, a.imag, part) : TW_NONE};
+}
+
+static tw_number choose(tw_ir *ir, tw_id condition, tw_number a, tw_number b)
+{
+    tw_number chosen = real(tw_ir_select(ir, condition, a.real, b.real));
+    if (a.imag != TW_NONE || b.imag != TW_NONE)
+        chosen.imag = tw_ir_select(ir, condition, imag_or_zero(ir, a), imag_or_zero(ir, b));
+    return chosen;
+}
+
+static tw_number function(tw_ir *ir, tw_op op, tw_type type, const tw_number *args, uint32_t mask)
+{
+    tw_number a = args[0], one = real(constant_like(ir, a.real, 1));
+    switch (op) {
+    case TW_OP_RCP:
+        return divide(ir, one, a);
+    case TW_OP_RSQRT:
+        return divide(ir, one, function(ir, TW_OP_SQRT, type, args, mask));
+    case TW_OP_SIGN:
+        return real(sign(ir, a.real));
+    case TW_OP_ABS:
+        return real(a.imag == TW_NONE ? unary(ir, op, a.real) : each(ir, op, a.real, a.imag, mask));
+    case TW_OP_ABS2:
+        return real(
+            product_sum(ir, false, a.imag, a.imag, tw_ir_apply(ir, TW_OP_MUL, a.real, a.real)));
+    case TW_OP_FLOOR:
+    case TW_OP_CEIL:
+    case TW_OP_ROUND:
+        return tw_type_is_integer(type) ? a : real(unary(ir, op, a.real));
+    default:
+        if (tw_type_is_complex(type))
+            return each_complex(ir, op, args, mask);
+        if (op == TW_OP_POW || op > TW_OP_SQRT)
+            return real(each(ir, op, a.real, args[1].real, mask));
+        return real(tw_ir_apply(ir, op, a.real, args[1].real));
+    }
+}
+
+static tw_number on_values(tw_ir *ir, tw_op op, tw_type type, const tw_number *args, uint32_t mask)
+{
+    tw_number a = args[0], b = args[1];
+    if (op >= TW_OP_LT && op <= TW_OP_NE)
+        return real(compare(ir, op, a, b));
+    switch (op) {
+    case TW_OP_NEG:
+        return (tw_number){unary(ir, op, a.real), unary(ir, op, a.imag)};
+    case TW_OP_ADD:
+    case TW_OP_SUB:
+        return add(ir, op, a, b);
+    case TW_OP_MUL:
+        return tw_arithmetic_multiply_add(ir, false, a, b, real(TW_NONE));
+    case TW_OP_DIV:
+        return divide(ir, a, b);
+    case TW_OP_ISNAN:
+        return real(compare(ir, TW_OP_NE, a, a));
+    case TW_OP_CONJ:
+        return (tw_number){a.real, unary(ir, TW_OP_NEG, a.imag)};
+    case TW_OP_REAL:
+        return real(a.real);
+    case TW_OP_IMAG:
+        return real(imag_or_zero(ir, a));
+    case TW_OP_COMPLEX:
+        return (tw_number){a.real, b.real};
+    default:
+        return function(ir, op, type, args, mask);
+    }
+}
+
+tw_number tw_arithmetic_apply(tw_ir *ir, tw_op op, tw_type operand, tw_type result,
+                              const tw_number *args, uint32_t mask)
+{
+    if (op == TW_OP_CAST)
+        return cast(ir, args[0], result);
+    if (op == TW_OP_NOT)
+        return real(unary(ir, TW_OP_BIT_NOT, truth(ir, args[0].real)));
+    if (op == TW_OP_AND || op == TW_OP_OR)
+        return real(tw_ir_apply(ir, op == TW_OP_AND ? TW_OP_BIT_AND : TW_OP_BIT_OR,
+                                truth(ir, args[0].real), truth(ir, args[1].real)));
+    tw_number values[3];
+    for (int i = 0; i < 3; i++) {
+        values[i] = args[i];
+        if (args[i].real != TW_NONE)
+            values[i].real = tw_arithmetic_value(ir, args[i].real, TW_I64);
+    }
+    /* Every read was proved in range, so both branches can be evaluated. */
+    if (op == TW_OP_IF)
+        return choose(ir, truth(ir, args[0].real), values[1], values[2]);
+    return on_values(ir, op, operand, values, mask);
+}

@@ -1,0 +1,304 @@
+/* Walks a formula once for a whole frame. Equal values merge in the IR, which is all that makes a
+ * contraction an outer product in registers, and lets a stencil's points share their loads. */
+#include "codegen/formula.h"
+
+#include <string.h>
+
+#include "codegen/arithmetic.h"
+#include "codegen/graph.h"
+
+enum { SHORT_CHAIN = 1024 };
+
+/* The frame at one origin, with the nodes evaluated there so far. */
+typedef struct place {
+    tw_frame frame;
+    tw_bundle *values;
+    struct place *next;
+} place;
+
+typedef struct {
+    const tw_formulas *formulas;
+    tw_ir *ir;
+    tw_bundle total;
+    place *places;
+} walk;
+
+static tw_bundle evaluate(walk *w, place *at, int n);
+
+static place *find_place(walk *w, const tw_frame *frame)
+{
+    size_t bytes = sizeof(tw_id) * (size_t)w->formulas->group->axis_count;
+    for (place *p = w->places; p; p = p->next)
+        if (memcmp(p->frame.origin, frame->origin, bytes) == 0)
+            return p;
+    place *p = TW_NEW(w->ir->arena, place, 1);
+    *p =
+        (place){*frame, TW_NEW(w->ir->arena, tw_bundle, w->formulas->group->node_count), w->places};
+    return w->places = p;
+}
+
+static tw_number number_at(tw_bundle bundle, int v)
+{
+    return (tw_number){bundle.real ? bundle.real[v] : TW_NONE,
+                       bundle.imag ? bundle.imag[v] : TW_NONE};
+}
+
+static void put(tw_ir *ir, tw_bundle *bundle, int count, int v, tw_number number)
+{
+    if (v == 0)
+        *bundle = tw_bundle_create(ir, count, number.imag != TW_NONE);
+    bundle->real[v] = number.real;
+    if (bundle->imag)
+        bundle->imag[v] = number.imag;
+}
+
+static tw_number constant(tw_ir *ir, tw_value value, bool with_imag)
+{
+    tw_value imag = {.type = value.type, .real = value.imag};
+    return (tw_number){tw_ir_constant(ir, value), with_imag ? tw_ir_constant(ir, imag) : TW_NONE};
+}
+
+static tw_id positions(const tw_frame *frame, int v, int axis)
+{
+    tw_ir *ir = frame->grid->ir;
+    int64_t list[ir->lanes];
+    for (int l = 0; l < ir->lanes; l++) {
+        int point = frame->points[v * ir->lanes + l];
+        list[l] = point == TW_NONE ? 0 : tw_grid_coordinate(frame->grid, point, axis);
+    }
+    tw_ir_node node = tw_ir_blank(TW_IR_POSITIONS, TW_I64);
+    node.args[0] = frame->origin[axis];
+    node.list = list;
+    node.count = ir->lanes;
+    return tw_ir_value(ir, node);
+}
+
+static const tw_site *staged(const walk *w, int n)
+{
+    return w->formulas->staged ? w->formulas->staged[n] : NULL;
+}
+
+static bool is_fusable_product(const walk *w, int n)
+{
+    const tw_node *node = &w->formulas->group->nodes[n];
+    return node->kind == TW_NODE_APPLY && node->op == TW_OP_MUL && !staged(w, n) &&
+           !tw_type_is_integer(node->type);
+}
+
+/* `left` op node `n`; a product that is added or subtracted is fused. */
+static tw_bundle combine(walk *w, place *at, tw_op op, tw_bundle left, int n)
+{
+    const tw_node *node = &w->formulas->group->nodes[n];
+    bool fuses = (op == TW_OP_ADD || op == TW_OP_SUB) && is_fusable_product(w, n);
+    tw_bundle a = evaluate(w, at, fuses ? node->args[0] : n), result = {0};
+    tw_bundle b = fuses ? evaluate(w, at, node->args[1]) : result;
+    for (int v = 0, count = at->frame.vector_count; v < count; v++) {
+        tw_number args[3] = {number_at(left, v), number_at(a, v), number_at(b, v)};
+        put(w->ir, &result, count, v,
+            fuses ? tw_arithmetic_multiply_add(w->ir, op == TW_OP_SUB, args[1], args[2], args[0])
+                  : tw_arithmetic_apply(w->ir, op, node->type, node->type, args, 0));
+    }
+    return result;
+}
+
+static tw_bundle apply(walk *w, place *at, const tw_node *node)
+{
+    const int *args = node->args;
+    if ((node->op == TW_OP_ADD || node->op == TW_OP_SUB) && is_fusable_product(w, args[1]))
+        return combine(w, at, node->op, evaluate(w, at, args[0]), args[1]);
+    if (node->op == TW_OP_ADD && is_fusable_product(w, args[0]))
+        return combine(w, at, node->op, evaluate(w, at, args[1]), args[0]);
+    tw_bundle operands[3] = {{0}}, result = {0};
+    for (int i = 0; i < 3 && args[i] != TW_NONE; i++)
+        operands[i] = evaluate(w, at, args[i]);
+    tw_type operand = w->formulas->group->nodes[args[0]].type;
+    for (int v = 0, count = at->frame.vector_count; v < count; v++) {
+        tw_number numbers[3] = {number_at(operands[0], v), number_at(operands[1], v),
+                                number_at(operands[2], v)};
+        put(w->ir, &result, count, v,
+            tw_arithmetic_apply(w->ir, node->op, operand, node->type, numbers,
+                                tw_frame_mask(&at->frame, v)));
+    }
+    return result;
+}
+
+tw_bundle tw_totals_declare(tw_ir *ir, tw_op reducer, tw_type type, int count)
+{
+    tw_number start = constant(ir, tw_reducer_identity(reducer, type), tw_type_is_complex(type));
+    tw_bundle variables = tw_bundle_create(ir, count, tw_type_is_complex(type));
+    for (int v = 0; v < count; v++) {
+        variables.real[v] = tw_ir_variable(ir, start.real);
+        if (variables.imag)
+            variables.imag[v] = tw_ir_variable(ir, start.imag);
+    }
+    return variables;
+}
+
+tw_bundle tw_totals_get(tw_ir *ir, tw_bundle variables, int count)
+{
+    tw_bundle values = tw_bundle_create(ir, count, variables.imag);
+    for (int v = 0; v < count; v++) {
+        values.real[v] = tw_ir_get(ir, variables.real[v]);
+        if (variables.imag)
+            values.imag[v] = tw_ir_get(ir, variables.imag[v]);
+    }
+    return values;
+}
+
+static void assign(tw_ir *ir, tw_id variable, tw_id old, tw_id value, uint32_t kept)
+{
+    if (kept) {
+        int64_t picks[ir->lanes];
+        for (int l = 0; l < ir->lanes; l++)
+            picks[l] = kept >> l & 1 ? ir->lanes + l : l;
+        value = tw_ir_shuffle(ir, value, old, picks);
+    }
+    tw_ir_set(ir, variable, value);
+}
+
+static void accumulate(walk *w, place *at, tw_op reducer, int n, tw_bundle variables,
+                       const uint32_t *kept)
+{
+    int count = at->frame.vector_count;
+    tw_bundle old = tw_totals_get(w->ir, variables, count);
+    tw_bundle sums = combine(w, at, reducer, old, n);
+    for (int v = 0; v < count; v++) {
+        /* A complex product needs both old parts, so both are read before either is set. */
+        if (variables.imag && reducer == TW_OP_MUL)
+            tw_ir_variable(w->ir, sums.imag[v]);
+        assign(w->ir, variables.real[v], old.real[v], sums.real[v], kept ? kept[v] : 0);
+        if (variables.imag)
+            assign(w->ir, variables.imag[v], old.imag[v], sums.imag[v], kept ? kept[v] : 0);
+    }
+}
+
+static tw_bundle convert(tw_ir *ir, tw_bundle values, int count, tw_type type)
+{
+    tw_bundle result = {0};
+    for (int v = 0; v < count; v++) {
+        tw_number args[3] = {number_at(values, v)};
+        put(ir, &result, count, v, tw_arithmetic_apply(ir, TW_OP_CAST, type, type, args, 0));
+    }
+    return result;
+}
+
+/* Loops over `axes` with the last of them fastest, adding each term to `variables`. */
+static void loop_terms(walk *w, tw_frame frame, const tw_node *node, tw_axes axes, bool unrolled,
+                       tw_bundle variables)
+{
+    if (!axes) {
+        accumulate(w, find_place(w, &frame), node->op, node->args[0], variables, NULL);
+        return;
+    }
+    int axis = __builtin_ctzll(axes);
+    for (int64_t c = 0; c < (unrolled ? w->formulas->group->extents[axis] : 1); c++) {
+        tw_id first = tw_ir_int(w->ir, c);
+        frame.origin[axis] =
+            unrolled ? first : tw_ir_loop(w->ir, first, w->formulas->extents[axis]);
+        loop_terms(w, frame, node, axes & (axes - 1), unrolled, variables);
+        if (!unrolled)
+            tw_ir_close(w->ir);
+    }
+}
+
+/* A long sum is taken in short chains, whose totals are added in double precision. */
+static void loop_chains(walk *w, tw_frame frame, const tw_node *node, tw_axes axes, tw_bundle wide)
+{
+    tw_ir *ir = w->ir;
+    int axis = __builtin_ctzll(axes), count = frame.vector_count;
+    tw_axes rest = axes & (axes - 1);
+    int64_t step = SHORT_CHAIN / tw_axes_volume(w->formulas->group->extents, rest);
+    tw_id zero = tw_ir_int(ir, 0), extent = w->formulas->extents[axis];
+    if (step == 0) {
+        frame.origin[axis] = tw_ir_loop(ir, zero, extent);
+        loop_chains(w, frame, node, rest, wide);
+        tw_ir_close(ir);
+        return;
+    }
+    tw_id chains = tw_ir_scalar_by(ir, TW_IR_DIVIDE, tw_ir_offset(ir, extent, step - 1), step);
+    tw_id first = tw_ir_add_scaled(ir, zero, tw_ir_loop(ir, zero, chains), step);
+    tw_bundle chain = tw_totals_declare(ir, TW_OP_ADD, node->type, count);
+    frame.origin[axis] =
+        tw_ir_loop(ir, first, tw_ir_scalar(ir, TW_IR_LEAST, tw_ir_offset(ir, first, step), extent));
+    loop_terms(w, frame, node, rest, false, chain);
+    tw_ir_close(ir);
+    tw_bundle sums = convert(ir, tw_totals_get(ir, chain, count), count, TW_C128);
+    tw_bundle old = tw_totals_get(ir, wide, count);
+    for (int v = 0; v < count; v++) {
+        tw_ir_set(ir, wide.real[v], tw_ir_apply(ir, TW_OP_ADD, old.real[v], sums.real[v]));
+        if (wide.imag)
+            tw_ir_set(ir, wide.imag[v], tw_ir_apply(ir, TW_OP_ADD, old.imag[v], sums.imag[v]));
+    }
+    tw_ir_close(ir);
+}
+
+static tw_bundle reduce(walk *w, place *at, const tw_node *node)
+{
+    int count = at->frame.vector_count;
+    int64_t terms = tw_axes_volume(w->formulas->group->extents, node->over), known;
+    bool is_long = terms > SHORT_CHAIN && node->op == TW_OP_ADD && !tw_type_is_integer(node->type);
+    tw_type type = !is_long ? node->type : tw_type_is_complex(node->type) ? TW_C128 : TW_F64;
+    tw_bundle variables = tw_totals_declare(w->ir, node->op, type, count);
+    bool unrolled = terms <= TW_UNROLLED_TERMS &&
+                    tw_ir_is_int(w->ir, w->formulas->extents[__builtin_ctzll(node->over)], &known);
+    if (is_long)
+        loop_chains(w, at->frame, node, node->over, variables);
+    else
+        loop_terms(w, at->frame, node, node->over, unrolled, variables);
+    return convert(w->ir, tw_totals_get(w->ir, variables, count), count, node->type);
+}
+
+static tw_bundle compute(walk *w, place *at, const tw_node *node)
+{
+    const tw_group *g = w->formulas->group;
+    tw_bundle result = {0};
+    int count = at->frame.vector_count;
+    switch (node->kind) {
+    case TW_NODE_CONSTANT:
+    case TW_NODE_POSITION:
+        for (int v = 0; v < count; v++)
+            put(w->ir, &result, count, v,
+                node->kind == TW_NODE_CONSTANT
+                    ? constant(w->ir, node->constant, node->constant.imag != 0)
+                    : (tw_number){positions(&at->frame, v, node->which), TW_NONE});
+        return result;
+    case TW_NODE_READ:
+        return tw_frame_load(&at->frame, &w->formulas->sites[node->which]);
+    case TW_NODE_STAGE: {
+        tw_frame moved = at->frame;
+        TW_EACH_AXIS (axis, node->uses)
+            moved.origin[axis] =
+                tw_ir_offset(w->ir, moved.origin[axis], g->shifts[node->which].by[axis]);
+        return evaluate(w, find_place(w, &moved), node->args[0]);
+    }
+    case TW_NODE_REDUCE:
+        return reduce(w, at, node);
+    case TW_NODE_TOTAL:
+        return w->total;
+    default:
+        return apply(w, at, node);
+    }
+}
+
+static tw_bundle evaluate(walk *w, place *at, int n)
+{
+    if (!at->values[n].real)
+        at->values[n] = staged(w, n) ? tw_frame_load(&at->frame, staged(w, n))
+                                     : compute(w, at, &w->formulas->group->nodes[n]);
+    return at->values[n];
+}
+
+tw_bundle tw_formula_evaluate(const tw_formulas *formulas, const tw_frame *frame, int node,
+                              tw_bundle total)
+{
+    walk w = {formulas, formulas->ir, total, NULL};
+    return convert(w.ir, evaluate(&w, find_place(&w, frame), node), frame->vector_count,
+                   formulas->group->nodes[node].type);
+}
+
+void tw_formula_accumulate(const tw_formulas *formulas, const tw_frame *frame, tw_op reducer,
+                           int node, tw_bundle variables, const uint32_t *kept)
+{
+    walk w = {.formulas = formulas, .ir = formulas->ir};
+    accumulate(&w, find_place(&w, frame), reducer, node, variables, kept);
+}

@@ -1,0 +1,34 @@
+/* Evaluates a group's formulas over a frame. */
+#ifndef TW_CODEGEN_FORMULA_H
+#define TW_CODEGEN_FORMULA_H
+
+#include "codegen/frame.h"
+
+typedef struct {
+    tw_ir *ir;
+    const tw_group *group;
+    const tw_id *extents;         /* by axis */
+    const tw_site *sites;         /* by access */
+    const tw_site *const *staged; /* by node: where it has been computed, or NULL; may be NULL */
+} tw_formulas;
+
+/* `total` is the value of TW_NODE_TOTAL, if the formula has it. */
+tw_bundle tw_formula_evaluate(const tw_formulas *formulas, const tw_frame *frame, int node,
+                              tw_bundle total);
+
+/* Variables that hold the running totals of a frame, starting at the reducer's identity. */
+tw_bundle tw_totals_declare(tw_ir *ir, tw_op reducer, tw_type type, int count);
+tw_bundle tw_totals_get(tw_ir *ir, tw_bundle variables, int count);
+
+/* Combines `node` into the variables, one for each vector of `frame`. If `kept` is not NULL, the
+ * lanes in kept[v] are left as they are. */
+void tw_formula_accumulate(const tw_formulas *formulas, const tw_frame *frame, tw_op reducer,
+                           int node, tw_bundle variables, const uint32_t *kept);
+
+static inline tw_bundle tw_bundle_create(tw_ir *ir, int count, bool has_imag)
+{
+    return (tw_bundle){TW_NEW(ir->arena, tw_id, count),
+                       has_imag ? TW_NEW(ir->arena, tw_id, count) : NULL};
+}
+
+#endif

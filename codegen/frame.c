@@ -1,0 +1,386 @@
+/* Loads and stores of a box. Its elements are sorted by address and covered with windows of one
+ * vector each; the router does whatever shuffling lies between the windows and the frame. */
+#include "codegen/frame.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "codegen/anatomy.h"
+#include "codegen/route.h"
+
+/* A run-time stride stands in the tables of offsets as this, times its axis's weight: far enough
+ * that no window spans it, and recoverable. */
+static const int64_t FAR = (int64_t)1 << 32;
+
+typedef struct {
+    int64_t offset;
+    int slot; /* where it is in the frame: (part * vectors + vector) * lanes + lane */
+} element;
+
+void tw_grid_make(tw_ir *ir, int axis_count, const int64_t *box, tw_axes axes, tw_grid *grid)
+{
+    *grid = (tw_grid){.ir = ir, .axis_count = axis_count, .point_count = 1};
+    for (int axis = axis_count - 1; axis >= 0; axis--) {
+        grid->box[axis] = axes & TW_AXIS(axis) ? box[axis] : 1;
+        grid->axes |= grid->box[axis] > 1 ? TW_AXIS(axis) : 0;
+        grid->weights[axis] = grid->point_count;
+        grid->point_count *= (int)grid->box[axis];
+    }
+}
+
+bool tw_frame_holds(const tw_frame *frame, int point, tw_axes axes)
+{
+    TW_EACH_AXIS (axis, frame->grid->axes & axes) {
+        if (frame->first[axis] == 0 && frame->end[axis] == frame->grid->box[axis])
+            continue;
+        int coordinate = tw_grid_coordinate(frame->grid, point, (int)axis);
+        if (coordinate < frame->first[axis] || coordinate >= frame->end[axis])
+            return false;
+    }
+    return true;
+}
+
+uint32_t tw_frame_mask(const tw_frame *frame, int vector)
+{
+    int lanes = frame->grid->ir->lanes;
+    uint32_t mask = 0;
+    for (int l = 0; l < lanes; l++)
+        mask |= (uint32_t)(frame->points[vector * lanes + l] != TW_NONE) << l;
+    return mask;
+}
+
+/* Lists the points of the box over `axes`, the first varying fastest. */
+static int list_points(const tw_grid *grid, const int *axes, int count, int *points)
+{
+    int listed = 1;
+    points[0] = 0;
+    for (int k = 0; k < count; k++) {
+        for (int i = listed; i < listed * grid->box[axes[k]]; i++)
+            points[i] = points[i - listed] + grid->weights[axes[k]];
+        listed *= (int)grid->box[axes[k]];
+    }
+    return listed;
+}
+
+void tw_frame_arrange(tw_frame *frame, const int *lanes, int lane_count, tw_axes limited)
+{
+    const tw_grid *grid = frame->grid;
+    int width = grid->ir->lanes, order[TW_MAX_AXES], count = 0, along = 1;
+    tw_axes rest = grid->axes;
+    for (; count < lane_count; count++) {
+        order[count] = lanes[count];
+        along *= (int)grid->box[lanes[count]];
+        rest &= ~TW_AXIS(lanes[count]);
+    }
+    for (int axis = grid->axis_count - 1; axis >= 0; axis--)
+        if (rest & TW_AXIS(axis))
+            order[count++] = axis;
+    int *all = TW_NEW(grid->ir->arena, int, grid->point_count);
+    list_points(grid, order, count, all);
+    frame->points = TW_NEW(grid->ir->arena, int, grid->point_count / along * (along + width));
+    frame->vector_count = 0;
+    for (int row = 0; row < grid->point_count; row += along) {
+        for (int start = 0; start < along; start += width) {
+            int *points = frame->points + (ptrdiff_t)frame->vector_count * width;
+            for (int l = 0; l < width; l++) {
+                bool holds =
+                    start + l < along && tw_frame_holds(frame, all[row + start + l], limited);
+                points[l] = holds ? all[row + start + l] : TW_NONE;
+            }
+            frame->vector_count += tw_frame_mask(frame, frame->vector_count) != 0;
+        }
+    }
+}
+
+void tw_site_make(tw_ir *ir, int pointer, int axis_count, const tw_layout *layout, tw_site *site)
+{
+    site->pointer = pointer;
+    site->layout = *layout;
+    site->base = tw_ir_int(ir, layout->offset);
+    for (int axis = 0; axis < axis_count; axis++) {
+        site->origin[axis] = tw_ir_int(ir, 0);
+        site->strides[axis] = TW_NONE;
+    }
+}
+
+tw_id tw_site_offset(tw_ir *ir, const tw_site *site, int axis_count, const tw_id *position)
+{
+    tw_id offset = site->base;
+    for (int axis = 0; axis < axis_count; axis++) {
+        const tw_digits *digits = &site->layout.axes[axis];
+        if (!digits->coarse)
+            continue;
+        tw_id along = tw_ir_add_scaled(ir, position[axis], site->origin[axis], -1);
+        if (site->strides[axis] != TW_NONE) {
+            offset = tw_ir_add_scaled(ir, offset,
+                                      tw_ir_scalar(ir, TW_IR_TIMES, along, site->strides[axis]), 1);
+            continue;
+        }
+        if (digits->split > 1) {
+            tw_id fine = tw_ir_scalar_by(ir, TW_IR_REMAINDER, along, digits->split);
+            offset = tw_ir_add_scaled(ir, offset, fine, digits->fine);
+            along = tw_ir_scalar_by(ir, TW_IR_DIVIDE, along, digits->split);
+        }
+        offset = tw_ir_add_scaled(ir, offset, along, digits->coarse);
+    }
+    return offset;
+}
+
+/* The offset of each point from the frame's origin. A box divides the digit that it lies in or is
+ * a multiple of it, so these are the same for every box. */
+static int64_t *point_offsets(const tw_grid *grid, const tw_site *site)
+{
+    int64_t *offsets = TW_NEW(grid->ir->arena, int64_t, grid->point_count);
+    for (int axis = grid->axis_count - 1; axis >= 0; axis--) {
+        int weight = grid->weights[axis];
+        for (int c = 1; c < grid->box[axis]; c++) {
+            int64_t step = site->strides[axis] != TW_NONE
+                               ? FAR * c * weight
+                               : tw_digits_offset(&site->layout.axes[axis], c);
+            for (int i = 0; i < weight; i++)
+                offsets[c * weight + i] = offsets[i] + step;
+        }
+    }
+    return offsets;
+}
+
+/* An operation on the memory at an entry of point_offsets. */
+static tw_ir_node memory_at(const tw_frame *frame, const tw_site *site, tw_id base, tw_ir_op code,
+                            int64_t offset)
+{
+    const tw_grid *grid = frame->grid;
+    TW_EACH_AXIS (axis, grid->axes) {
+        if (site->strides[axis] == TW_NONE)
+            continue;
+        int64_t step = FAR * grid->weights[axis], coordinate = (offset + FAR / 2) / step;
+        base = tw_ir_add_scaled(grid->ir, base, site->strides[axis], coordinate);
+        offset -= coordinate * step;
+    }
+    tw_ir_node node = tw_ir_memory(grid->ir, code, site->pointer, base);
+    node.number += offset;
+    return node;
+}
+
+static int by_offset(const void *a, const void *b)
+{
+    const element *x = a, *y = b;
+    return x->offset != y->offset ? (x->offset < y->offset ? -1 : 1) : x->slot - y->slot;
+}
+
+static void sort_elements(element *elements, int count)
+{
+    for (int i = 1; i < count; i++) {
+        if (by_offset(&elements[i - 1], &elements[i]) > 0) {
+            qsort(elements, (size_t)count, sizeof *elements, by_offset);
+            return;
+        }
+    }
+}
+
+/* The end of the window that starts at sorted element `start` and is `span` reals long. */
+static int window_end(const element *elements, int count, int start, int64_t span)
+{
+    int end = start;
+    while (end < count && elements[end].offset - elements[start].offset < span)
+        end++;
+    return end;
+}
+
+void tw_frame_arrange_as(tw_frame *frame, const tw_site *site, tw_axes axes)
+{
+    const tw_grid *grid = frame->grid;
+    tw_arena *arena = grid->ir->arena;
+    int lanes = grid->ir->lanes, unit = site->layout.imaginary == 1 ? 2 : 1, count = 0;
+    int order[TW_MAX_AXES];
+    for (int axis = grid->axis_count - 1; axis >= 0; axis--)
+        if (grid->axes & axes & TW_AXIS(axis))
+            order[count++] = axis;
+    int *all = TW_NEW(arena, int, grid->point_count);
+    int listed = list_points(grid, order, count, all);
+    const int64_t *offsets = point_offsets(grid, site);
+    element *elements = TW_NEW(arena, element, listed);
+    count = 0;
+    for (int i = 0; i < listed; i++)
+        if (tw_frame_holds(frame, all[i], axes))
+            elements[count++] = (element){offsets[all[i]], all[i]};
+    sort_elements(elements, count);
+    frame->vector_count = 0;
+    for (int i = 0; i < count; frame->vector_count++)
+        i = window_end(elements, count, i, (int64_t)lanes * unit);
+    frame->points = TW_NEW(arena, int, frame->vector_count *lanes);
+    memset(frame->points, 0xff, sizeof(int) * (size_t)(frame->vector_count * lanes));
+    for (int start = 0, v = 0; start < count; v++) {
+        int end = window_end(elements, count, start, (int64_t)lanes * unit);
+        for (int i = start; i < end; i++)
+            frame->points[v * lanes + (int)(elements[i].offset - elements[start].offset) / unit] =
+                elements[i].slot;
+        start = end;
+    }
+}
+
+/* Appends the elements of one part of one vector. */
+static int list_elements(const tw_frame *frame, const tw_site *site, const int64_t *offsets,
+                         int request, element *elements)
+{
+    int lanes = frame->grid->ir->lanes, count = 0;
+    const int *points = frame->points + (ptrdiff_t)(request % frame->vector_count) * lanes;
+    int64_t part = request / frame->vector_count * site->layout.imaginary;
+    for (int l = 0; l < lanes; l++)
+        if (points[l] != TW_NONE)
+            elements[count++] = (element){offsets[points[l]] + part, request * lanes + l};
+    return count;
+}
+
+/* Loads a vector that needs no shuffle, because it is one element or lies in order. */
+static tw_id load_directly(const tw_frame *frame, const tw_site *site, tw_id base,
+                           const element *elements, int count)
+{
+    tw_ir *ir = frame->grid->ir;
+    bool same = true, in_order = true;
+    uint32_t mask = 0;
+    for (int i = 0; i < count; i++) {
+        same &= elements[i].offset == elements[0].offset;
+        in_order &= elements[i].offset - elements[0].offset == elements[i].slot - elements[0].slot;
+        mask |= 1U << elements[i].slot % ir->lanes;
+    }
+    if (same)
+        return tw_ir_value(ir, memory_at(frame, site, base, TW_IR_BROADCAST, elements[0].offset));
+    if (!in_order)
+        return TW_NONE;
+    tw_ir_node load = memory_at(frame, site, base, TW_IR_LOAD, elements[0].offset);
+    load.number -= elements[0].slot % ir->lanes;
+    load.mask = mask;
+    return tw_ir_value(ir, load);
+}
+
+static void load_windows(const tw_frame *frame, const tw_site *site, tw_id base, element *elements,
+                         int count, tw_lane *wanted)
+{
+    tw_ir *ir = frame->grid->ir;
+    sort_elements(elements, count);
+    for (int start = 0, end; start < count; start = end) {
+        end = window_end(elements, count, start, ir->lanes);
+        uint32_t mask = 0;
+        for (int i = start; i < end; i++)
+            mask |= 1U << (elements[i].offset - elements[start].offset);
+        tw_ir_node load = memory_at(frame, site, base, mask == 1 ? TW_IR_BROADCAST : TW_IR_LOAD,
+                                    elements[start].offset);
+        load.mask = mask == 1 ? 0 : mask;
+        tw_id window = tw_ir_value(ir, load);
+        for (int i = start; i < end; i++)
+            wanted[elements[i].slot] =
+                (tw_lane){window, (int)(elements[i].offset - elements[start].offset)};
+    }
+}
+
+tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site)
+{
+    tw_ir *ir = frame->grid->ir;
+    int lanes = ir->lanes, requests = frame->vector_count * tw_type_parts(site->layout.type);
+    const int64_t *offsets = point_offsets(frame->grid, site);
+    tw_id base = tw_site_offset(ir, site, frame->grid->axis_count, frame->origin);
+    tw_id *values = TW_NEW(ir->arena, tw_id, requests);
+    element *elements = TW_NEW(ir->arena, element, requests * lanes);
+    int count = 0;
+    for (int r = 0; r < requests; r++) {
+        int listed = list_elements(frame, site, offsets, r, elements + count);
+        values[r] = load_directly(frame, site, base, elements + count, listed);
+        count += values[r] == TW_NONE ? listed : 0;
+    }
+    if (count) {
+        tw_lane *wanted = TW_NEW(ir->arena, tw_lane, requests * lanes);
+        for (int slot = 0; slot < requests * lanes; slot++)
+            wanted[slot] = (tw_lane){values[slot / lanes], slot % lanes};
+        load_windows(frame, site, base, elements, count, wanted);
+        tw_route(ir, wanted, requests, values);
+    }
+    return (tw_bundle){values,
+                       requests > frame->vector_count ? values + frame->vector_count : NULL};
+}
+
+static element *sorted_elements(const tw_frame *frame, const tw_site *site, int *count)
+{
+    tw_ir *ir = frame->grid->ir;
+    int requests = frame->vector_count * tw_type_parts(site->layout.type);
+    const int64_t *offsets = point_offsets(frame->grid, site);
+    element *elements = TW_NEW(ir->arena, element, requests * ir->lanes);
+    *count = 0;
+    for (int r = 0; r < requests; r++)
+        *count += list_elements(frame, site, offsets, r, elements + *count);
+    sort_elements(elements, *count);
+    return elements;
+}
+
+static void stream_windows(tw_ir *ir, const tw_ir_node *stores, int count, int phase)
+{
+    int size = tw_types[stores[0].type].size;
+    for (int w = 0; w < count; w++) {
+        tw_ir_node store = stores[w];
+        int64_t constant, step;
+        tw_ir_split(ir, store.args[0], &constant, &step);
+        int64_t bits = (phase + store.number * size) | step * size | TW_LINE_BYTES;
+        store.code = TW_IR_STREAM;
+        store.alignment = (int)(bits & -bits);
+        tw_ir_statement(ir, store);
+    }
+}
+
+void tw_frame_store(const tw_frame *frame, const tw_site *site, tw_bundle values, int phase)
+{
+    tw_ir *ir = frame->grid->ir;
+    int lanes = ir->lanes, count, windows = 0;
+    const element *elements = sorted_elements(frame, site, &count);
+    tw_id base = tw_site_offset(ir, site, frame->grid->axis_count, frame->origin);
+    tw_id zero = tw_ir_constant(ir, (tw_value){.type = site->layout.type});
+    for (int i = 0; i < count; windows++)
+        i = window_end(elements, count, i, lanes);
+    tw_lane *wanted = TW_NEW(ir->arena, tw_lane, windows * lanes);
+    tw_ir_node *stores = TW_NEW(ir->arena, tw_ir_node, windows);
+    memset(wanted, 0xff, sizeof *wanted * (size_t)(windows * lanes));
+    for (int start = 0, w = 0, end; start < count; start = end, w++) {
+        end = window_end(elements, count, start, lanes);
+        stores[w] = memory_at(frame, site, base, TW_IR_STORE, elements[start].offset);
+        for (int i = start; i < end; i++) {
+            int lane = (int)(elements[i].offset - elements[start].offset);
+            int v = elements[i].slot / lanes - frame->vector_count;
+            tw_id from = v < 0         ? values.real[v + frame->vector_count]
+                         : values.imag ? values.imag[v]
+                                       : zero;
+            wanted[w * lanes + lane] = (tw_lane){from, elements[i].slot % lanes};
+            stores[w].mask |= 1U << lane;
+        }
+    }
+    tw_id *routed = TW_NEW(ir->arena, tw_id, windows);
+    tw_route(ir, wanted, windows, routed);
+    for (int w = 0; w < windows; w++)
+        stores[w].args[1] = routed[w];
+    tw_id plain = tw_ir_int(ir, 1);
+    if (phase != TW_NONE) {
+        tw_id streams =
+            tw_ir_scalar_by(ir, TW_IR_EQUAL, tw_ir_leaf(ir, TW_IR_PHASE, site->pointer), phase);
+        plain = tw_ir_add_scaled(ir, plain, streams, -1);
+        tw_ir_if(ir, streams);
+        stream_windows(ir, stores, windows, phase);
+        tw_ir_close(ir);
+        tw_ir_if(ir, plain);
+    }
+    for (int w = 0; w < windows; w++)
+        tw_ir_statement(ir, stores[w]);
+    if (phase != TW_NONE)
+        tw_ir_close(ir);
+}
+
+void tw_frame_prefetch(const tw_frame *frame, const tw_site *site)
+{
+    tw_ir *ir = frame->grid->ir;
+    int count, line = TW_LINE_BYTES / tw_types[ir->pointers[site->pointer].type].size;
+    const element *elements = sorted_elements(frame, site, &count);
+    tw_id base = tw_site_offset(ir, site, frame->grid->axis_count, frame->origin);
+    for (int start = 0, end; start < count; start = end) {
+        end = window_end(elements, count, start, line);
+        tw_ir_statement(ir, memory_at(frame, site, base, TW_IR_PREFETCH, elements[start].offset));
+        if (end == count || elements[end].offset - elements[start].offset > line)
+            tw_ir_statement(ir,
+                            memory_at(frame, site, base, TW_IR_PREFETCH, elements[end - 1].offset));
+    }
+}

@@ -1,0 +1,76 @@
+/* A box of the index space held in vectors, and its way to and from memory. */
+#ifndef TW_CODEGEN_FRAME_H
+#define TW_CODEGEN_FRAME_H
+
+#include "codegen/ir.h"
+#include "codegen/layout.h"
+
+/* The points of a box are numbered: point = sum of weights[axis] * coordinate. */
+typedef struct {
+    tw_ir *ir;
+    int axis_count;
+    tw_axes axes; /* along which the box is longer than 1 */
+    int point_count;
+    int64_t box[TW_MAX_AXES];
+    int weights[TW_MAX_AXES];
+} tw_grid;
+
+/* One box of a nest. A partial box has only the coordinates first <= c < end. */
+typedef struct {
+    const tw_grid *grid;
+    tw_id origin[TW_MAX_AXES];
+    int first[TW_MAX_AXES], end[TW_MAX_AXES];
+    int vector_count;
+    int *points; /* by vector, then lane; TW_NONE in a lane that holds nothing */
+} tw_frame;
+
+/* One value for each vector of a frame. `imag` is NULL for a real, or a complex known to be real.
+ */
+typedef struct {
+    tw_id *real, *imag;
+} tw_bundle;
+
+/* Memory that a frame reads or writes. */
+typedef struct {
+    int pointer;
+    tw_layout layout;
+    tw_id base;                 /* added to every offset */
+    tw_id origin[TW_MAX_AXES];  /* the position that the layout counts from */
+    tw_id strides[TW_MAX_AXES]; /* run-time strides, in place of the layout's; or TW_NONE */
+} tw_site;
+
+void tw_grid_make(tw_ir *ir, int axis_count, const int64_t *box, tw_axes axes, tw_grid *grid);
+
+static inline int tw_grid_coordinate(const tw_grid *grid, int point, int axis)
+{
+    return grid->axes & TW_AXIS(axis) ? point / grid->weights[axis] % (int)grid->box[axis] : 0;
+}
+
+/* Whether a point lies within the frame's partial box along `axes`. */
+bool tw_frame_holds(const tw_frame *frame, int point, tw_axes axes);
+
+/* The lanes of a vector that hold a point. */
+uint32_t tw_frame_mask(const tw_frame *frame, int vector);
+
+/* Lays the box over `lanes`, fastest first, along vectors; the rest of it takes more vectors. Which
+ * lane holds a point does not depend on the partial box, which only applies along `limited`. */
+void tw_frame_arrange(tw_frame *frame, const int *lanes, int lane_count, tw_axes limited);
+
+/* Lays the partial box over `axes` along vectors as it lies in `site`. */
+void tw_frame_arrange_as(tw_frame *frame, const tw_site *site, tw_axes axes);
+
+/* A site with constant strides that counts from position 0. */
+void tw_site_make(tw_ir *ir, int pointer, int axis_count, const tw_layout *layout, tw_site *site);
+
+/* The offset of a position, in reals. */
+tw_id tw_site_offset(tw_ir *ir, const tw_site *site, int axis_count, const tw_id *position);
+
+tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site);
+
+/* `phase` is TW_NONE for plain stores; otherwise they stream, if the pointer has that phase. */
+void tw_frame_store(const tw_frame *frame, const tw_site *site, tw_bundle values, int phase);
+
+/* Asks for the lines that a store of the frame would write. */
+void tw_frame_prefetch(const tw_frame *frame, const tw_site *site);
+
+#endif

@@ -1,0 +1,55 @@
+/* Building and walking a group's nodes. Everything added here is interned: equal things get the
+ * same position. */
+#ifndef TW_CODEGEN_GRAPH_H
+#define TW_CODEGEN_GRAPH_H
+
+#include "codegen/group.h"
+
+/* A group under construction. */
+typedef struct {
+    tw_arena *arena;
+    tw_group group;
+} tw_graph;
+
+/* A copy of `group` that can grow. */
+tw_graph tw_graph_copy(tw_arena *arena, const tw_group *group);
+
+/* Works out `uses`; the operands that a node of its kind lacks must be TW_NONE. */
+int tw_graph_node(tw_graph *graph, tw_node node);
+int tw_graph_leaf(tw_graph *graph, tw_node_kind kind, tw_type type, int which);
+int tw_graph_constant(tw_graph *graph, tw_value value);
+int tw_graph_read(tw_graph *graph, const tw_access *access);
+int tw_graph_stage(tw_graph *graph, int formula, const tw_shift *shift);
+int tw_graph_reduce(tw_graph *graph, tw_op reducer, tw_axes over, int term);
+int tw_graph_cast(tw_graph *graph, int node, tw_type type);
+
+/* An operation whose type is that of `a`; `b` may be TW_NONE. */
+int tw_graph_apply(tw_graph *graph, tw_op op, int a, int b);
+
+/* Adds a row-major buffer over `axes`, and returns the access that covers it. */
+tw_access tw_graph_dense(tw_graph *graph, tw_type type, tw_axes axes);
+
+/* Makes `access` the output, and its buffer the first. Whatever read the old output still does. */
+void tw_graph_redirect(tw_graph *graph, const tw_access *access);
+
+/* `root` with `from` replaced by `to`. */
+int tw_graph_replace(tw_graph *graph, int root, int from, int to);
+
+/* Sets marks[n] for `root` and all below it. TOTAL has nothing below it. */
+void tw_graph_mark(const tw_group *group, int root, bool *marks);
+
+bool tw_graph_reads_output(const tw_group *group, int root);
+bool tw_shift_is_zero(const tw_shift *shift);
+
+/* The axes along which an access moves. */
+tw_axes tw_access_axes(const tw_group *group, const tw_access *access);
+
+/* Lists `axes` by rising size of stride, and returns their number. */
+int tw_axes_by_stride(const int64_t *strides, tw_axes axes, int *sorted);
+
+enum {
+    TW_MAX_NODES = 4096,
+    TW_UNROLLED_TERMS = 8 /* an inner reduction this short is written out */
+};
+
+#endif

@@ -1,0 +1,39 @@
+/* Turns one stage of a program into a group, with the temporaries that it reads fused in. */
+#ifndef TW_CODEGEN_INSTANCE_H
+#define TW_CODEGEN_INSTANCE_H
+
+#include "codegen/graph.h"
+#include "expr/program.h"
+
+/* Where a tensor or a stored temporary lies. */
+typedef struct {
+    bool exists;
+    tw_buffer buffer;
+    int storage; /* which of the plan's pointers it is */
+    int64_t strides[TW_MAX_RANK];
+    int64_t firsts[TW_MAX_RANK], extents[TW_MAX_RANK]; /* the subscripts that it holds */
+} tw_home;
+
+typedef struct {
+    const tw_program *program;
+    const tw_home *tensors;     /* by tensor id */
+    const tw_home *temporaries; /* by stage id; one that does not exist is fused */
+} tw_homes;
+
+/* A group that is not yet in normal form: every reduction is still an inner one. */
+typedef struct {
+    tw_graph graph;
+    int *storages; /* one for each buffer that came from a home; the others follow those */
+    int storage_count;
+    bool is_empty; /* it assigns nothing */
+} tw_instance;
+
+/* The range of an index, if its bounds are constants. */
+bool tw_index_range(const tw_index *index, int64_t *first, int64_t *extent);
+
+/* `stage` is an assignment, or a temporary that is to fill `output`. Gives a located
+ * TW_ERR_UNSUPPORTED for a construct that does not compile. */
+tw_status tw_instance_make(tw_arena *arena, const tw_homes *homes, const tw_stage *stage,
+                           const tw_home *output, tw_instance *instance, tw_error *err);
+
+#endif

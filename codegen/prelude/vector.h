@@ -1,0 +1,296 @@
+/* The primitives of vector type V, which is LANES elements of type E and SIZE bytes each. Masks
+ * are constants, with one bit a lane; memory outside a mask is never touched. */
+#define F(name) TW_JOIN(V, _##name)
+#define BYTES (SIZE * LANES)
+#define EACH_LANE _Pragma("GCC unroll 16") for (int l = 0; l < LANES; l++)
+#if defined(__AVX2__) && BYTES >= 16 && BYTES <= TW_WIDEST
+#define ON_X86 1
+#else
+#define ON_X86 0
+#endif
+#if defined(__aarch64__) && BYTES == 16
+#define ON_NEON 1
+#else
+#define ON_NEON 0
+#endif
+#if SIZE == 8
+#define BITS i64
+#define X86(name) name "pd"
+#define X86_MOVE "vmovupd"
+#define NEON(operand) "%" #operand ".2d"
+#elif SIZE == 4
+#define BITS i32
+#define X86(name) name "ps"
+#define X86_MOVE "vmovups"
+#define NEON(operand) "%" #operand ".4s"
+#else
+#define BITS signed char
+#define X86_MOVE "vmovdqu8"
+#endif
+
+typedef E V __attribute__((vector_size(BYTES)));
+typedef E F(anywhere) __attribute__((vector_size(BYTES), aligned(1), may_alias));
+typedef BITS F(test) __attribute__((vector_size(BYTES)));
+
+TW_INLINE V F(all)(E x)
+{
+#if LANES == 2
+    return (V){x, x};
+#elif LANES == 4
+    return (V){x, x, x, x};
+#elif LANES == 8
+    return (V){x, x, x, x, x, x, x, x};
+#else
+    return (V){x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x};
+#endif
+}
+
+#if ON_X86 && TW_WIDEST == 64
+TW_INLINE V F(load)(const E *from, unsigned short mask)
+{
+    V v;
+    __asm__(X86_MOVE " %1, %0%{%2%}%{z%}" : "=v"(v) : "m"(*(const F(anywhere) *)from), "Yk"(mask));
+    return v;
+}
+
+TW_INLINE void F(store)(E *to, V v, unsigned short mask)
+{
+    __asm__(X86_MOVE " %1, %0%{%2%}" : "+m"(*(F(anywhere) *)to) : "v"(v), "Yk"(mask));
+}
+#elif ON_X86 && SIZE > 1
+TW_INLINE F(test) F(lanes)(unsigned mask)
+{
+#if LANES == 2
+    const F(test) bits = {1, 2};
+#elif LANES == 4
+    const F(test) bits = {1, 2, 4, 8};
+#else
+    const F(test) bits = {1, 2, 4, 8, 16, 32, 64, 128};
+#endif
+    return (F(test))((bits & (BITS)mask) != 0);
+}
+
+TW_INLINE V F(load)(const E *from, unsigned mask)
+{
+    V v;
+    __asm__(X86("vmaskmov") " %1, %2, %0"
+            : "=x"(v)
+            : "m"(*(const F(anywhere) *)from), "x"(F(lanes)(mask)));
+    return v;
+}
+
+TW_INLINE void F(store)(E *to, V v, unsigned mask)
+{
+    __asm__(X86("vmaskmov") " %1, %2, %0" : "+m"(*(F(anywhere) *)to) : "x"(v), "x"(F(lanes)(mask)));
+}
+#else
+TW_INLINE V F(load)(const E *from, unsigned mask)
+{
+    V v = {0};
+    EACH_LANE
+    if (mask >> l & 1)
+        v[l] = from[l];
+    return v;
+}
+
+TW_INLINE void F(store)(E *to, V v, unsigned mask)
+{
+    EACH_LANE
+    if (mask >> l & 1)
+        to[l] = v[l];
+}
+#endif
+
+#if ON_X86 && SIZE > 1
+TW_INLINE void F(stream_piece)(E *to, V v, unsigned mask, int alignment, int piece)
+{
+    union {
+        V whole;
+        tw_piece pieces[BYTES / 16];
+    } split = {v};
+    const unsigned all = (1U << 16 / SIZE) - 1;
+    if (piece >= BYTES / 16 || !(mask = mask >> piece * 16 / SIZE & all))
+        return;
+    tw_piece part = split.pieces[piece];
+    char *at = (char *)to + 16 * piece;
+    if (mask == all && alignment >= 16) {
+        tw_stream_piece(at, part);
+        return;
+    }
+    if (mask & 1)
+        tw_stream_word(at, part[0]);
+    if (mask >> 4 / SIZE & 1)
+        tw_stream_word(at + 4, part[1]);
+    if (mask >> 8 / SIZE & 1)
+        tw_stream_word(at + 8, part[2]);
+    if (mask >> 12 / SIZE & 1)
+        tw_stream_word(at + 12, part[3]);
+}
+
+TW_INLINE void F(stream)(E *to, V v, unsigned mask, int alignment)
+{
+    if (mask == (1U << LANES) - 1 && alignment >= BYTES) {
+        __asm__ volatile("vmovntps %1, %0" : "=m"(*(F(anywhere) *)to) : "v"(v));
+        return;
+    }
+    F(stream_piece)(to, v, mask, alignment, 0);
+    F(stream_piece)(to, v, mask, alignment, 1);
+    F(stream_piece)(to, v, mask, alignment, 2);
+    F(stream_piece)(to, v, mask, alignment, 3);
+}
+#else
+TW_INLINE void F(stream)(E *to, V v, unsigned mask, int alignment)
+{
+    (void)alignment;
+    F(store)(to, v, mask);
+}
+#endif
+
+TW_INLINE V F(select)(F(test) test, V a, V b)
+{
+    return (V)((test & (F(test))a) | (~test & (F(test))b));
+}
+
+/* NaN propagates. */
+TW_INLINE V F(min)(V a, V b)
+{
+    return F(select)((F(test))(a < b) | (F(test))(a != a), a, b);
+}
+
+TW_INLINE V F(max)(V a, V b)
+{
+    return F(select)((F(test))(a > b) | (F(test))(a != a), a, b);
+}
+
+TW_INLINE V F(abs)(V a)
+{
+#if IS_FLOAT
+    return (V)((F(test))a & ~(F(test))F(all)(-0.0f));
+#else
+    return F(select)((F(test))(a < 0), -a, a);
+#endif
+}
+
+#if IS_FLOAT
+#if ON_X86
+#define FUSED(x86, neon, sign) __asm__(X86(x86) " %2, %1, %0" : "+v"(c) : "v"(a), "v"(b))
+#elif ON_NEON
+#define FUSED(x86, neon, sign)                                                                     \
+    __asm__(neon " " NEON(0) ", " NEON(1) ", " NEON(2) : "+w"(c) : "w"(a), "w"(b))
+#elif defined(__FMA__) || defined(__aarch64__)
+#define FUSED(x86, neon, sign) EACH_LANE c[l] = TW_LIBM(fma, E)(sign a[l], b[l], c[l])
+#else
+#define FUSED(x86, neon, sign) c = c sign a * b
+#endif
+
+TW_INLINE V F(fma)(V a, V b, V c)
+{
+    FUSED("vfmadd231", "fmla", +);
+    return c;
+}
+
+TW_INLINE V F(fnma)(V a, V b, V c)
+{
+    FUSED("vfnmadd231", "fmls", -);
+    return c;
+}
+
+#if ON_X86
+#define UNARY(x86, neon, name) __asm__(x86 " %1, %0" : "=v"(a) : "v"(a))
+#elif ON_NEON
+#define UNARY(x86, neon, name) __asm__(neon " " NEON(0) ", " NEON(1) : "=w"(a) : "w"(a))
+#else
+#define UNARY(x86, neon, name) EACH_LANE a[l] = TW_LIBM(name, E)(a[l])
+#endif
+#if TW_WIDEST == 64
+#define ROUNDING X86("vrndscale")
+#else
+#define ROUNDING X86("vround")
+#endif
+
+TW_INLINE V F(sqrt)(V a)
+{
+    UNARY(X86("vsqrt"), "fsqrt", sqrt);
+    return a;
+}
+
+TW_INLINE V F(floor)(V a)
+{
+    UNARY(ROUNDING " $9,", "frintm", floor);
+    return a;
+}
+
+TW_INLINE V F(ceil)(V a)
+{
+    UNARY(ROUNDING " $10,", "frintp", ceil);
+    return a;
+}
+
+TW_INLINE V F(round)(V a)
+{
+    UNARY(ROUNDING " $8,", "frintn", rint);
+    return a;
+}
+
+TW_CALLED V F(each)(E (*function)(E), V a, unsigned mask)
+{
+    for (int l = 0; l < LANES; l++)
+        if (mask >> l & 1)
+            a[l] = function(a[l]);
+    return a;
+}
+
+TW_CALLED V F(each_pair)(E (*function)(E, E), V a, V b, unsigned mask)
+{
+    for (int l = 0; l < LANES; l++)
+        if (mask >> l & 1)
+            a[l] = function(a[l], b[l]);
+    return a;
+}
+
+#if SIZE == 8
+#define COMPLEX _Complex double
+#else
+#define COMPLEX _Complex float
+#endif
+
+TW_CALLED V F(each_complex)(COMPLEX (*function)(COMPLEX), V a, V b, int part, unsigned mask)
+{
+    for (int l = 0; l < LANES; l++) {
+        COMPLEX z = mask >> l & 1 ? function(__builtin_complex((E)a[l], (E)b[l])) : 0;
+        a[l] = part ? __imag__ z : __real__ z;
+    }
+    return a;
+}
+
+TW_CALLED V F(each_complex_pair)(COMPLEX (*function)(COMPLEX, COMPLEX), V a, V b, V c, V d,
+                                 int part, unsigned mask)
+{
+    for (int l = 0; l < LANES; l++) {
+        COMPLEX z = mask >> l & 1 ? function(__builtin_complex((E)a[l], (E)b[l]),
+                                             __builtin_complex((E)c[l], (E)d[l]))
+                                  : 0;
+        a[l] = part ? __imag__ z : __real__ z;
+    }
+    return a;
+}
+#endif
+
+#undef E
+#undef V
+#undef SIZE
+#undef LANES
+#undef IS_FLOAT
+#undef F
+#undef BYTES
+#undef EACH_LANE
+#undef ON_X86
+#undef ON_NEON
+#undef BITS
+#undef X86
+#undef X86_MOVE
+#undef NEON
+#undef FUSED
+#undef UNARY
+#undef ROUNDING
+#undef COMPLEX

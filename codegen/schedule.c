@@ -1,0 +1,179 @@
+/* A schedule as one line of text. Stored tuning results hold these lines, so a knob's name and its
+ * default never change. */
+#include "codegen/schedule.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+static const char *const place_names[] = {"use", "inner", "outer", "whole", NULL};
+static const char *const store_names[] = {"plain", "stream", "buffered", NULL};
+static const char *const flag_names[] = {"no", "yes", NULL};
+
+typedef enum { FLAG, NUMBER, NUMBERS, BY_AXIS } knob_form;
+
+typedef struct {
+    const char *name;
+    knob_form form;
+    size_t offset;
+    const char *const *words; /* the names of its values, if they are not numbers */
+} knob;
+
+#define KNOB(member, form, words)                                                                  \
+    {                                                                                              \
+#member, form, offsetof(tw_schedule, member), words                                        \
+    }
+
+static const knob knobs[] = {
+    KNOB(threads, NUMBER, NULL),      KNOB(blas, FLAG, flag_names),
+    KNOB(run_time, FLAG, flag_names), KNOB(box, BY_AXIS, NULL),
+    KNOB(lanes, NUMBERS, NULL),       KNOB(inner, BY_AXIS, NULL),
+    KNOB(outer, BY_AXIS, NULL),       KNOB(order, NUMBERS, NULL),
+    KNOB(split, NUMBER, NULL),        KNOB(places, NUMBERS, place_names),
+    KNOB(store, NUMBER, store_names), KNOB(peel, FLAG, flag_names),
+    KNOB(prefetch, NUMBER, NULL),
+};
+
+_Static_assert(sizeof(tw_place) == sizeof(int) && sizeof(tw_store) == sizeof(int), "read as int");
+
+static tw_schedule blank(const tw_group *group)
+{
+    tw_schedule s;
+    memset(&s, 0, sizeof s);
+    s.threads = s.split = 1;
+    for (int axis = 0; axis < group->axis_count; axis++) {
+        s.box[axis] = 1;
+        s.inner[axis] = s.outer[axis] = group->extents[axis];
+        s.order[axis] = axis;
+    }
+    return s;
+}
+
+tw_schedule tw_schedule_default(const tw_group *group)
+{
+    tw_schedule s = blank(group);
+    int64_t room = TW_LONGEST_CHAIN;
+    for (int axis = group->axis_count - 1; axis >= 0; axis--) {
+        if (group->reduced & TW_AXIS(axis)) {
+            s.inner[axis] = tw_min(s.inner[axis], room);
+            room /= s.inner[axis];
+        }
+    }
+    return s;
+}
+
+static int capacity(const knob *k, const tw_group *group)
+{
+    if (k->offset == offsetof(tw_schedule, lanes))
+        return TW_MAX_LANE_AXES;
+    if (k->offset == offsetof(tw_schedule, places))
+        return TW_MAX_STAGES;
+    return k->form == NUMBERS || k->form == BY_AXIS ? group->axis_count : 1;
+}
+
+static int64_t get(const tw_schedule *s, const knob *k, int at)
+{
+    const void *member = (const char *)s + k->offset;
+    if (k->form == FLAG)
+        return *(const bool *)member;
+    return k->form == BY_AXIS ? ((const int64_t *)member)[at] : ((const int *)member)[at];
+}
+
+static void set(tw_schedule *s, const knob *k, int at, int64_t value)
+{
+    void *member = (char *)s + k->offset;
+    if (k->form == FLAG)
+        *(bool *)member = value;
+    else if (k->form == BY_AXIS)
+        ((int64_t *)member)[at] = value;
+    else
+        ((int *)member)[at] = (int)tw_min(value, INT_MAX);
+    if (k->offset == offsetof(tw_schedule, lanes))
+        s->lane_count = at + 1;
+}
+
+void tw_schedule_print(const tw_schedule *schedule, const tw_group *group, tw_text *text)
+{
+    tw_schedule plain = blank(group);
+    for (const knob *k = knobs; k < knobs + TW_COUNT(knobs); k++) {
+        int count = capacity(k, group);
+        if (k->offset == offsetof(tw_schedule, lanes))
+            count = schedule->lane_count;
+        else
+            while (k != knobs && count && get(schedule, k, count - 1) == get(&plain, k, count - 1))
+                count--;
+        if (count && k->offset == offsetof(tw_schedule, order))
+            count = group->axis_count;
+        const char *separator = "=";
+        if (count)
+            tw_text_format(text, "%s%s", k == knobs ? "" : " ", k->name);
+        for (int at = 0; at < count; at++) {
+            int64_t value = get(schedule, k, at);
+            if (k->form == BY_AXIS && value == get(&plain, k, at))
+                continue;
+            if (k->form == BY_AXIS)
+                tw_text_format(text, "%s%d:%" PRId64, separator, at, value);
+            else if (k->words)
+                tw_text_format(text, "%s%s", separator, k->words[value]);
+            else
+                tw_text_format(text, "%s%" PRId64, separator, value);
+            separator = ",";
+        }
+    }
+}
+
+/* Reads a word of `words`, or a number if that is NULL; negative if there is none. */
+static int64_t read_value(const char **cursor, const char *const *words)
+{
+    size_t length = strcspn(*cursor, " ,:");
+    const char *start = *cursor;
+    *cursor += length;
+    for (int w = 0; words && words[w]; w++)
+        if (strlen(words[w]) == length && strncmp(words[w], start, length) == 0)
+            return w;
+    if (words || length == 0 || length > 18 || strspn(start, "0123456789") != length)
+        return -1;
+    return strtoll(start, NULL, 10);
+}
+
+static bool read_knob(const char **cursor, const knob *k, const tw_group *group, tw_schedule *s)
+{
+    for (int64_t next = 0;; next++) {
+        int64_t at = next;
+        if (k->form == BY_AXIS) {
+            at = read_value(cursor, NULL);
+            if (**cursor != ':')
+                return false;
+            ++*cursor;
+        }
+        int64_t value = read_value(cursor, k->words);
+        if (at < 0 || at >= capacity(k, group) || value < 0)
+            return false;
+        set(s, k, (int)at, value);
+        if (**cursor != ',')
+            return **cursor != ':';
+        ++*cursor;
+    }
+}
+
+tw_status tw_schedule_parse(const char *line, const tw_group *group, tw_schedule *schedule,
+                            tw_error *err)
+{
+    *schedule = blank(group);
+    while (*(line += strspn(line, " "))) {
+        const char *start = line;
+        size_t length = strcspn(line, "= ");
+        const knob *k = knobs, *end = knobs + TW_COUNT(knobs);
+        while (k < end && (strlen(k->name) != length || strncmp(k->name, line, length) != 0))
+            k++;
+        bool known = k < end && line[length] == '=';
+        line += length + known;
+        if (!known || !read_knob(&line, k, group, schedule))
+            return tw_error_set(err, TW_ERR_SCHEDULE, "cannot read the schedule's knob `%.*s`",
+                                (int)strcspn(start, " "), start);
+    }
+    return TW_OK;
+}

@@ -1,0 +1,207 @@
+/* Rearranges sums to do less work, and picks the one that the schedule tiles. */
+#include "codegen/sums.h"
+
+enum { MAX_FACTORS = 32, TOLERATED_REPEATS = 3 };
+
+static bool is_apply(const tw_node *node, tw_op op)
+{
+    return node->kind == TW_NODE_APPLY && node->op == op;
+}
+
+static int multiply(tw_graph *graph, int a, int b)
+{
+    if (a == TW_NONE || b == TW_NONE)
+        return a == TW_NONE ? b : a;
+    return tw_graph_apply(graph, TW_OP_MUL, a, b);
+}
+
+typedef struct {
+    tw_axes over;
+    int varying[MAX_FACTORS], count;
+    int outside, divisor; /* products of what does not vary, or TW_NONE */
+    bool negated;
+    int visits;
+} product;
+
+static void gather(tw_graph *graph, int n, product *p)
+{
+    tw_node node = graph->group.nodes[n];
+    bool opens = ++p->visits < MAX_FACTORS / 2;
+    if (!(node.uses & p->over)) {
+        p->outside = multiply(graph, p->outside, n);
+    } else if (opens && is_apply(&node, TW_OP_MUL)) {
+        gather(graph, node.args[0], p);
+        gather(graph, node.args[1], p);
+    } else if (opens && is_apply(&node, TW_OP_NEG)) {
+        p->negated = !p->negated;
+        gather(graph, node.args[0], p);
+    } else if (opens && is_apply(&node, TW_OP_DIV) && p->divisor == TW_NONE &&
+               !(graph->group.nodes[node.args[1]].uses & p->over)) {
+        p->divisor = node.args[1];
+        gather(graph, node.args[0], p);
+    } else {
+        p->varying[p->count++] = n;
+    }
+}
+
+static int factor_sum(tw_graph *graph, tw_axes over, int term)
+{
+    product p = {.over = over, .outside = TW_NONE, .divisor = TW_NONE};
+    gather(graph, term, &p);
+    if (p.count == 0)
+        return tw_graph_reduce(graph, TW_OP_ADD, over, term);
+    tw_axes once = 0, twice = 0;
+    for (int f = 0; f < p.count; f++) {
+        twice |= once & graph->group.nodes[p.varying[f]].uses;
+        once |= graph->group.nodes[p.varying[f]].uses;
+    }
+    int inside = TW_NONE;
+    for (int f = 0; f < p.count; f++) {
+        tw_axes own = p.count > 1 ? graph->group.nodes[p.varying[f]].uses & over & ~twice : 0;
+        over &= ~own;
+        inside = multiply(graph, inside, tw_graph_reduce(graph, TW_OP_ADD, own, p.varying[f]));
+    }
+    int sum = multiply(graph, p.outside, tw_graph_reduce(graph, TW_OP_ADD, over, inside));
+    if (p.divisor != TW_NONE)
+        sum = tw_graph_apply(graph, TW_OP_DIV, sum, p.divisor);
+    return p.negated ? tw_graph_apply(graph, TW_OP_NEG, sum, TW_NONE) : sum;
+}
+
+void tw_sums_factor(tw_graph *graph)
+{
+    int root = graph->group.result;
+    int *map = TW_NEW(graph->arena, int, root + 1);
+    bool *live = TW_NEW(graph->arena, bool, root + 1);
+    tw_graph_mark(&graph->group, root, live);
+    for (int n = 0; n <= root; n++) {
+        tw_node node = graph->group.nodes[n];
+        if (!live[n])
+            continue;
+        for (int i = 0; i < 3 && node.args[i] != TW_NONE; i++)
+            node.args[i] = map[node.args[i]];
+        if (node.kind == TW_NODE_REDUCE) {
+            const tw_node *inner = &graph->group.nodes[node.args[0]];
+            if (inner->kind == TW_NODE_REDUCE && inner->op == node.op) {
+                node.over |= inner->over;
+                node.args[0] = inner->args[0];
+            }
+        }
+        bool is_sum = node.kind == TW_NODE_REDUCE && node.op == TW_OP_ADD;
+        map[n] = is_sum ? factor_sum(graph, node.over, node.args[0]) : tw_graph_node(graph, node);
+    }
+    graph->group.result = map[root];
+}
+
+int tw_sums_find_repeated(tw_graph *graph)
+{
+    const tw_group *g = &graph->group;
+    tw_axes *around = TW_NEW(graph->arena, tw_axes, g->result + 1);
+    bool *live = TW_NEW(graph->arena, bool, g->result + 1);
+    tw_graph_mark(g, g->result, live);
+    around[g->result] = g->parallel;
+    for (int n = g->result; n >= 0; n--) {
+        const tw_node *node = &g->nodes[n];
+        if (!live[n])
+            continue;
+        if (node->kind == TW_NODE_REDUCE) {
+            int64_t repeats = tw_axes_volume(g->extents, around[n] & ~node->uses);
+            bool is_short = tw_axes_volume(g->extents, node->over) <= TW_UNROLLED_TERMS;
+            /* A short sum is stored only if that takes no more room than an operand of it. */
+            bool is_compact = false;
+            for (int a = 1; a < g->access_count; a++)
+                is_compact |= !(node->uses & ~tw_access_axes(g, &g->accesses[a]));
+            if (repeats > TOLERATED_REPEATS && (!is_short || (is_compact && repeats > 16)))
+                return n;
+        }
+        for (int i = 0; i < 3 && node->args[i] != TW_NONE; i++)
+            around[node->args[i]] |= around[n] | node->over;
+    }
+    return TW_NONE;
+}
+
+static int costliest_outermost(const tw_graph *graph)
+{
+    const tw_group *g = &graph->group;
+    bool *outside = TW_NEW(graph->arena, bool, g->result + 1);
+    bool *inside = TW_NEW(graph->arena, bool, g->result + 1);
+    int best = TW_NONE;
+    int64_t most = 0;
+    outside[g->result] = true;
+    for (int n = g->result; n >= 0; n--) {
+        const tw_node *node = &g->nodes[n];
+        bool reduces = node->kind == TW_NODE_REDUCE;
+        int64_t terms = tw_axes_volume(g->extents, node->over | node->uses);
+        if (reduces && outside[n] && !inside[n] && terms > most) {
+            best = n;
+            most = terms;
+        }
+        for (int i = 0; i < 3 && node->args[i] != TW_NONE; i++) {
+            outside[node->args[i]] |= outside[n] && !reduces;
+            inside[node->args[i]] |= inside[n] || (outside[n] && reduces);
+        }
+    }
+    return best;
+}
+
+enum { ABSENT = -2 };
+
+/* The part of node `n` that is proportional to the total: ABSENT if it has none, TW_NONE if it
+ * depends on the total in another way. `parts` holds that for the nodes before it. */
+static int proportional_part(tw_graph *graph, int n, const int *parts)
+{
+    tw_node node = graph->group.nodes[n];
+    int part[3] = {ABSENT, ABSENT, ABSENT};
+    for (int i = 0; i < 3 && node.args[i] != TW_NONE; i++)
+        part[i] = parts[node.args[i]];
+    if (node.kind == TW_NODE_TOTAL)
+        return n;
+    if (part[0] == ABSENT && part[1] == ABSENT && part[2] == ABSENT)
+        return ABSENT;
+    bool left = part[0] != ABSENT;
+    int side = left ? part[0] : part[1];
+    if (side == TW_NONE || (left && part[1] != ABSENT))
+        return TW_NONE;
+    if (node.kind == TW_NODE_STAGE || is_apply(&node, TW_OP_ADD) ||
+        (is_apply(&node, TW_OP_SUB) && left))
+        return side;
+    if (is_apply(&node, TW_OP_NEG) || is_apply(&node, TW_OP_SUB))
+        return tw_graph_apply(graph, TW_OP_NEG, side, TW_NONE);
+    bool scales = is_apply(&node, TW_OP_MUL) || (is_apply(&node, TW_OP_DIV) && left);
+    if (!scales || tw_graph_reads_output(&graph->group, node.args[left]))
+        return TW_NONE;
+    node.args[!left] = side;
+    return tw_graph_node(graph, node);
+}
+
+static int derive_update(tw_graph *graph, int total)
+{
+    tw_group *g = &graph->group;
+    int root = g->result, part = root == total ? total : TW_NONE;
+    if (g->reducer == TW_OP_ADD) {
+        int *parts = TW_NEW(graph->arena, int, root + 1);
+        for (int n = 0; n <= root; n++)
+            parts[n] = proportional_part(graph, n, parts);
+        part = parts[root];
+    }
+    if (part < 0)
+        return TW_NONE;
+    int old = tw_graph_leaf(graph, TW_NODE_READ, g->buffers[0].type, 0);
+    if (is_apply(&g->nodes[part], TW_OP_NEG))
+        return tw_graph_apply(graph, TW_OP_SUB, old, g->nodes[part].args[0]);
+    return tw_graph_apply(graph, g->reducer, old, part);
+}
+
+void tw_sums_choose_total(tw_graph *graph)
+{
+    tw_group *g = &graph->group;
+    int chosen = costliest_outermost(graph);
+    if (chosen == TW_NONE)
+        return;
+    tw_node sum = g->nodes[chosen];
+    g->reducer = sum.op;
+    g->reduced = sum.over;
+    g->term = sum.args[0];
+    int total = tw_graph_leaf(graph, TW_NODE_TOTAL, sum.type, 0);
+    g->result = tw_graph_replace(graph, g->result, chosen, total);
+    g->update = derive_update(graph, total);
+}

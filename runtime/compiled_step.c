@@ -1,0 +1,100 @@
+/* Where a step's schedule comes from: the disk, or the cost model. */
+#include <string.h>
+
+#include "runtime/blas.h"
+#include "runtime/compiled.h"
+#include "tuner/choose.h"
+#include "tuner/winners.h"
+
+static tw_winner_key make_key(const tw_problem *problem, tw_text *name)
+{
+    tw_group_print(problem->group, name);
+    return (tw_winner_key){.target = problem->target,
+                           .threads = problem->threads,
+                           .problem = tw_text_string(name),
+                           .model_version = TW_MODEL_VERSION,
+                           .blas_identity = tw_blas_identity};
+}
+
+static void tile(const tw_compiled_step *step, tw_anatomy *anatomy, tw_tiling *tiling)
+{
+    tw_anatomy_analyse(step->problem.group, step->problem.target, anatomy);
+    tw_tiling_make(anatomy, &step->schedule, tiling);
+}
+
+size_t tw_step_scratch_bytes(const tw_compiled_step *step)
+{
+    tw_anatomy anatomy;
+    tw_tiling tiling;
+    tile(step, &anatomy, &tiling);
+    return step->schedule.blas ? 0 : tw_tiling_scratch_bytes(&tiling);
+}
+
+double tw_step_seconds(const tw_compiled_step *step)
+{
+    if (step->measured > 0 || step->schedule.blas)
+        return step->measured;
+    tw_anatomy anatomy;
+    tw_tiling tiling;
+    tw_weights weights = tw_weights_normal();
+    tile(step, &anatomy, &tiling);
+    return tw_model_estimate(&tiling, &weights).seconds;
+}
+
+/* What is on disk is checked like any input, and passed over if it does not do. */
+static bool recall(tw_compiled_step *step, const tw_winner_key *key, bool measured)
+{
+    const tw_problem *problem = &step->problem;
+    tw_winner winner;
+    if (!tw_winner_find(key, measured, &winner))
+        return false;
+    bool fits =
+        tw_schedule_parse(tw_text_string(&winner.schedule), problem->group, &step->schedule,
+                          NULL) == TW_OK &&
+        tw_schedule_check(&step->schedule, problem->group, problem->target, NULL) == TW_OK &&
+        step->schedule.threads <= problem->threads &&
+        (step->schedule.blas ? problem->memory == SIZE_MAX
+                             : tw_step_scratch_bytes(step) <= problem->memory);
+    tw_text_release(&winner.schedule);
+    step->measured = fits && measured ? winner.seconds : 0;
+    return fits;
+}
+
+tw_status tw_step_remember(const tw_compiled_step *step, tw_error *err)
+{
+    tw_text name = {0};
+    tw_winner_key key = make_key(&step->problem, &name);
+    tw_winner winner = {.measured = step->measured > 0,
+                        .uses_blas = step->schedule.blas,
+                        .seconds = step->measured};
+    tw_schedule_print(&step->schedule, step->problem.group, &winner.schedule);
+    tw_status status = tw_text_status(name.failed ? &name : &winner.schedule, err);
+    if (status == TW_OK)
+        status = tw_winner_store(&key, &winner, err);
+    tw_text_release(&winner.schedule);
+    tw_text_release(&name);
+    return status;
+}
+
+tw_status tw_step_choose(tw_compiled_step *step, const tw_settings *settings, tw_error *err)
+{
+    if (settings->seed) {
+        tw_space space;
+        tw_space_make(&step->problem, settings->seed, &space);
+        tw_space_scramble(&space, &step->schedule);
+        return TW_OK;
+    }
+    tw_text name = {0};
+    tw_winner_key key = make_key(&step->problem, &name);
+    bool uses_disk = !name.failed && !settings->run_time;
+    bool found = uses_disk &&
+                 ((!settings->untuned && recall(step, &key, true)) || recall(step, &key, false));
+    tw_text_release(&name);
+    if (found)
+        return TW_OK;
+    TW_TRY(tw_choose_first(&step->problem, &step->schedule, err));
+    /* This only saves time on the next start, so a cache that cannot take it is no error. */
+    if (uses_disk && step->problem.memory == SIZE_MAX)
+        tw_step_remember(step, NULL);
+    return TW_OK;
+}

@@ -1,0 +1,242 @@
+/* Runs a generated kernel's tasks on threads. */
+#include "runtime/kernel.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "codegen/binary.h"
+#include "codegen/generate.h"
+#include "codegen/tiling.h"
+#include "runtime/blas.h"
+#include "runtime/threads.h"
+
+enum { CHUNKS_A_THREAD = 16 };
+
+struct tw_kernel {
+    tw_arena arena;
+    tw_binary *binary;
+    tw_launch launch;
+    tw_function *functions[2];
+    int threads;
+    tw_gemm *gemm; /* if it calls BLAS instead */
+
+    /* Which task an output element belongs to. */
+    int axis_count;
+    int64_t skips[TW_MAX_AXES], tiles[TW_MAX_AXES], task_strides[TW_MAX_AXES];
+};
+
+typedef struct {
+    tw_kernel *kernel;
+    const tw_group *group;
+    const tw_schedule *schedule;
+    const tw_target *target;
+    tw_arena *arena; /* for what only generating needs */
+    tw_text source;
+} building;
+
+static void note_tasks(const building *b)
+{
+    tw_kernel *kernel = b->kernel;
+    tw_anatomy *anatomy = TW_NEW(b->arena, tw_anatomy, 1);
+    tw_tiling tiling;
+    tw_anatomy_analyse(b->group, b->target, anatomy);
+    tw_tiling_make(anatomy, b->schedule, &tiling);
+    tw_tiling_task_strides(&tiling, kernel->task_strides);
+    kernel->axis_count = b->group->axis_count;
+    for (int axis = 0; axis < kernel->axis_count; axis++) {
+        kernel->tiles[axis] = tiling.tiles[TW_AT_OUTER][axis];
+        kernel->skips[axis] = axis == tiling.peeled ? tiling.skip : 0;
+    }
+}
+
+static tw_status generate(void *context, tw_error *err)
+{
+    building *b = context;
+    tw_generate(b->arena, b->group, b->schedule, b->target, &b->kernel->launch, &b->source);
+    note_tasks(b);
+    return tw_text_status(&b->source, err);
+}
+
+/* Copies what the launch points to out of the generator's arena. */
+static tw_status keep_launch(void *context, tw_error *err)
+{
+    building *b = context;
+    tw_kernel *kernel = b->kernel;
+    if (b->schedule->blas) {
+        kernel->gemm = TW_NEW(&kernel->arena, tw_gemm, 1);
+        tw_gemm_match(b->group, kernel->gemm);
+        return tw_blas_load(err);
+    }
+    for (int p = 0; p < kernel->launch.phase_count; p++) {
+        tw_phase *phase = &kernel->launch.phases[p];
+        phase->buffers =
+            tw_arena_copy(&kernel->arena, phase->buffers, (size_t)phase->buffer_count, sizeof(int));
+        phase->sizes =
+            tw_arena_copy(&kernel->arena, phase->sizes, (size_t)phase->size_count, sizeof(int64_t));
+    }
+    return TW_OK;
+}
+
+static tw_status build(building *b, bool keep, tw_error *err)
+{
+    tw_kernel *kernel = b->kernel;
+    if (!b->schedule->blas)
+        TW_TRY(tw_arena_guard(b->arena, generate, b, err));
+    TW_TRY(tw_arena_guard(&kernel->arena, keep_launch, b, err));
+    if (b->schedule->blas)
+        return TW_OK;
+    TW_TRY(tw_binary_load(tw_text_string(&b->source), b->target, keep, &kernel->binary, err));
+    for (int p = 0; p < kernel->launch.phase_count; p++) {
+        const char *symbol = kernel->launch.phases[p].symbol;
+        kernel->functions[p] = (tw_function *)tw_binary_symbol(kernel->binary, symbol);
+        if (!kernel->functions[p])
+            return tw_error_set(err, TW_ERR_COMPILER, "the compiled kernel lacks `%s`", symbol);
+    }
+    return TW_OK;
+}
+
+tw_status tw_kernel_create(const tw_group *group, const tw_schedule *schedule,
+                           const tw_target *target, bool keep, tw_kernel **kernel, tw_error *err)
+{
+    *kernel = NULL;
+    TW_TRY(tw_schedule_check(schedule, group, target, err));
+    tw_arena arena = {0};
+    building b = {calloc(1, sizeof(tw_kernel)), group, schedule, target, &arena, {0}};
+    if (!b.kernel)
+        return tw_error_set(err, TW_ERR_MEMORY, "out of memory");
+    b.kernel->threads = schedule->threads;
+    tw_status status = build(&b, keep, err);
+    tw_text_release(&b.source);
+    tw_arena_release(&arena);
+    if (status == TW_OK)
+        *kernel = b.kernel;
+    else
+        tw_kernel_destroy(b.kernel);
+    return status;
+}
+
+void tw_kernel_destroy(tw_kernel *kernel)
+{
+    if (!kernel)
+        return;
+    tw_binary_destroy(kernel->binary);
+    tw_arena_release(&kernel->arena);
+    free(kernel);
+}
+
+size_t tw_kernel_scratch_bytes(const tw_kernel *kernel)
+{
+    return kernel->launch.shared_bytes + kernel->launch.thread_bytes * (size_t)kernel->threads;
+}
+
+typedef struct {
+    _Alignas(TW_LINE_BYTES) _Atomic int64_t next;
+    int64_t end;
+} queue;
+
+typedef struct {
+    tw_function *function;
+    void *const *buffers;
+    const int64_t *sizes;
+    char *scratch;
+    size_t thread_bytes;
+    int64_t chunk;
+    int queue_count;
+    queue *queues;
+} job;
+
+/* Each thread has its own range, so it meets the same data on every call; then it helps the rest.
+ */
+static void work(void *context, int thread, int count)
+{
+    (void)count;
+    const job *j = context;
+    char *scratch = j->thread_bytes ? j->scratch + j->thread_bytes * (size_t)thread : NULL;
+    bool fresh = true;
+    for (int visited = 0; visited < j->queue_count; visited++) {
+        queue *q = &j->queues[(thread + visited) % j->queue_count];
+        while (atomic_load_explicit(&q->next, memory_order_relaxed) < q->end) {
+            int64_t first = atomic_fetch_add_explicit(&q->next, j->chunk, memory_order_relaxed);
+            if (first >= q->end)
+                break;
+            j->function(j->buffers, j->sizes, scratch, first, tw_min(first + j->chunk, q->end),
+                        fresh);
+            fresh = false;
+        }
+    }
+}
+
+static void run_phase(const tw_kernel *kernel, int p, void *const *buffers, char *scratch,
+                      int64_t tasks)
+{
+    const tw_phase *phase = &kernel->launch.phases[p];
+    int threads = (int)tw_min(phase->threads, tasks);
+    if (threads == 1) {
+        kernel->functions[p](buffers, phase->sizes, scratch, 0, tasks, true);
+        return;
+    }
+    queue queues[threads];
+    for (int t = 0; t < threads; t++) {
+        atomic_init(&queues[t].next, tasks * t / threads);
+        queues[t].end = tasks * (t + 1) / threads;
+    }
+    job j = {kernel->functions[p],
+             buffers,
+             phase->sizes,
+             scratch,
+             kernel->launch.thread_bytes,
+             tw_max(tasks / threads / CHUNKS_A_THREAD, 1),
+             threads,
+             queues};
+    tw_threads_run(threads, work, &j);
+}
+
+void tw_kernel_run(const tw_kernel *kernel, void *const *buffers, void *scratch)
+{
+    if (kernel->launch.phase_count == 1) {
+        run_phase(kernel, 0, buffers, scratch, kernel->launch.phases[0].tasks);
+        return;
+    }
+    if (kernel->gemm)
+        tw_blas_run(kernel->gemm, buffers, kernel->threads);
+    for (int p = 0; p < kernel->launch.phase_count; p++) {
+        const tw_phase *phase = &kernel->launch.phases[p];
+        void *own[phase->buffer_count];
+        for (int b = 0; b < phase->buffer_count; b++)
+            own[b] = phase->buffers[b] == TW_NONE ? scratch : buffers[phase->buffers[b]];
+        run_phase(kernel, p, own, (char *)scratch + kernel->launch.shared_bytes, phase->tasks);
+    }
+}
+
+/* 0 if only a whole run completes any output. */
+static int64_t sampled_tasks(const tw_kernel *kernel, double share)
+{
+    if (kernel->launch.phase_count != 1)
+        return 0;
+    int64_t tasks = kernel->launch.phases[0].tasks;
+    return tw_min(tw_round_up((int64_t)fmax(ceil(share * (double)tasks), 1), kernel->threads),
+                  tasks);
+}
+
+double tw_kernel_sample(const tw_kernel *kernel, void *const *buffers, void *scratch, double share)
+{
+    int64_t tasks = sampled_tasks(kernel, share);
+    if (!tasks) {
+        tw_kernel_run(kernel, buffers, scratch);
+        return 1;
+    }
+    run_phase(kernel, 0, buffers, scratch, tasks);
+    return (double)tasks / (double)kernel->launch.phases[0].tasks;
+}
+
+bool tw_kernel_sample_covers(const tw_kernel *kernel, double share, const int64_t *position)
+{
+    int64_t tasks = sampled_tasks(kernel, share), task = 0;
+    for (int axis = 0; axis < kernel->axis_count; axis++)
+        if (kernel->task_strides[axis])
+            task += (position[axis] + kernel->skips[axis]) / kernel->tiles[axis] *
+                    kernel->task_strides[axis];
+    return !tasks || task < tasks;
+}

@@ -1,0 +1,128 @@
+/* Draws many schedules, keeps the best of each kind of box, and lets those compete by annealing. */
+#include "tuner/choose.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { POOL = 16, DRAWS = 250, MOVES = 25, FIRST_EFFORT = 8, EASY_STATEMENTS = 2500 };
+
+typedef struct {
+    tw_schedule schedule;
+    double score;
+} entry;
+
+static tw_estimate estimate(const tw_space *space, const tw_schedule *s, const tw_weights *weights)
+{
+    tw_tiling tiling;
+    tw_tiling_make(&space->anatomy, s, &tiling);
+    tw_estimate e = tw_model_estimate(&tiling, weights);
+    double size = e.statements / EASY_STATEMENTS,
+           surcharge = 1 + 0.02 * size + 0.1 * size * size * size;
+    e.seconds *= surcharge;
+    e.core_seconds *= surcharge;
+    return e;
+}
+
+double tw_choose_score(const tw_space *space, const tw_schedule *schedule,
+                       const tw_weights *weights)
+{
+    return estimate(space, schedule, weights).seconds;
+}
+
+double tw_choose_improve(tw_space *space, const tw_weights *weights, int moves, tw_schedule *best)
+{
+    tw_schedule here = *best, next;
+    double best_score = tw_choose_score(space, best, weights), score = best_score;
+    for (int move = 0; move < moves; move++) {
+        next = here;
+        for (int changes = tw_space_below(space, 4) ? 1 : 2; changes > 0; changes--)
+            tw_space_move(space, &next);
+        if (!tw_space_repair(space, &next) || memcmp(&next, &here, sizeof next) == 0)
+            continue;
+        double next_score = tw_choose_score(space, &next, weights);
+        double tolerance = 0.04 * (1 - (double)move / moves) * tw_random_unit(&space->random);
+        if (next_score > score * (1 + tolerance))
+            continue;
+        here = next;
+        score = next_score;
+        if (score < best_score) {
+            *best = here;
+            best_score = score;
+        }
+    }
+    return best_score;
+}
+
+static bool same_box(const tw_group *g, const tw_schedule *a, const tw_schedule *b)
+{
+    return a->lane_count == b->lane_count && a->store == b->store &&
+           memcmp(a->box, b->box, sizeof *a->box * (size_t)g->axis_count) == 0 &&
+           memcmp(a->lanes, b->lanes, sizeof *a->lanes * (size_t)a->lane_count) == 0;
+}
+
+static void offer(const tw_group *g, entry *pool, int size, const tw_schedule *s, double score)
+{
+    int rival = 0;
+    for (int i = 0; i < size; i++) {
+        if (isfinite(pool[i].score) && same_box(g, &pool[i].schedule, s)) {
+            rival = i;
+            break;
+        }
+        rival = pool[i].score > pool[rival].score ? i : rival;
+    }
+    if (score < pool[rival].score)
+        pool[rival] = (entry){*s, score};
+}
+
+bool tw_choose(tw_space *space, const tw_weights *weights, int effort, tw_schedule *schedule)
+{
+    const tw_group *g = space->anatomy.group;
+    entry pool[POOL];
+    for (int i = 0; i < POOL; i++)
+        pool[i].score = INFINITY;
+    /* Half the pool goes by instructions alone, so that bad tiles cannot hide a good box. */
+    for (int draw = 0; draw <= DRAWS * effort; draw++) {
+        if (draw)
+            tw_space_draw(space, schedule);
+        else
+            *schedule = tw_schedule_default(g);
+        if (!tw_space_repair(space, schedule))
+            continue;
+        tw_estimate e = estimate(space, schedule, weights);
+        offer(g, pool, POOL / 2, schedule, e.seconds);
+        offer(g, pool + POOL / 2, POOL / 2, schedule, e.core_seconds);
+    }
+    for (int size = POOL, moves = MOVES * effort; size > 1; size /= 2, moves += moves / 2) {
+        for (int i = 0; i < size; i++) {
+            if (isfinite(pool[i].score))
+                pool[i].score = tw_choose_improve(space, weights, moves, &pool[i].schedule);
+            for (int j = i; j > 0 && pool[j].score < pool[j - 1].score; j--) {
+                entry better = pool[j];
+                pool[j] = pool[j - 1];
+                pool[j - 1] = better;
+            }
+        }
+    }
+    *schedule = pool[0].schedule;
+    return isfinite(pool[0].score);
+}
+
+tw_status tw_choose_first(const tw_problem *problem, tw_schedule *schedule, tw_error *err)
+{
+    tw_space space;
+    tw_weights weights = tw_weights_normal();
+    tw_space_make(problem, 1, &space);
+    /* Each estimate walks the whole formula, so long formulas get fewer of them. */
+    int effort = (int)tw_max(FIRST_EFFORT / (1 + problem->group->node_count / 24), 1);
+    if (tw_choose(&space, &weights, effort, schedule))
+        return TW_OK;
+    tw_tiling tiling;
+    *schedule = tw_schedule_default(problem->group);
+    tw_tiling_make(&space.anatomy, schedule, &tiling);
+    size_t needed = tw_tiling_scratch_bytes(&tiling);
+    if (needed <= problem->memory)
+        return TW_OK;
+    return tw_error_set(err, TW_ERR_MEMORY,
+                        "a kernel needs %zu bytes of scratch, but the memory cap leaves %zu",
+                        needed, problem->memory);
+}

@@ -1,0 +1,204 @@
+/* First a wide sample: what the model would choose if its constants were off in random ways. Then
+ * one move at a time from the leaders. Last, the leaders are timed again. */
+#include "tuner/search.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "codegen/gemm.h"
+#include "tuner/choose.h"
+
+enum { MOST_TRIALS = 2048, LEADERS = 3, NEIGHBOURS = 24, ATTEMPTS = 8 };
+
+static const double wide_until = 0.45, retime_from = 0.88;
+
+typedef struct {
+    tw_schedule schedule;
+    uint64_t hash;
+    double seconds; /* the best of its timings; NAN until it has one */
+    bool is_retimed;
+} trial;
+
+struct tw_search {
+    tw_space space;
+    int count;
+    trial *trials;
+    int proposed, reported;
+    int queue[2 * MOST_TRIALS]; /* the trial of each proposal */
+    bool has_proposed_blas;
+};
+
+static uint64_t hash_schedule(const tw_search *search, const tw_schedule *s)
+{
+    tw_text line = {0};
+    tw_schedule_print(s, search->space.anatomy.group, &line);
+    uint64_t hash = XXH3_64bits(tw_text_string(&line), line.length);
+    tw_text_release(&line);
+    return hash;
+}
+
+static bool is_new(const tw_search *search, const tw_schedule *s)
+{
+    uint64_t hash = hash_schedule(search, s);
+    for (int t = 0; t < search->count; t++)
+        if (search->trials[t].hash == hash)
+            return false;
+    return true;
+}
+
+static int add_trial(tw_search *search, const tw_schedule *s)
+{
+    search->trials[search->count] = (trial){*s, hash_schedule(search, s), NAN, false};
+    return search->count++;
+}
+
+tw_status tw_search_create(const tw_problem *problem, const tw_schedule *start, tw_search **search,
+                           tw_error *err)
+{
+    *search = calloc(1, sizeof **search);
+    trial *trials = calloc(MOST_TRIALS, sizeof *trials);
+    if (!*search || !trials) {
+        free(trials);
+        free(*search);
+        *search = NULL;
+        return tw_error_set(err, TW_ERR_MEMORY, "out of memory");
+    }
+    (*search)->trials = trials;
+    /* Seeded by the clock, so that tuning again tries other schedules. */
+    tw_space_make(problem, 0, &(*search)->space);
+    add_trial(*search, start);
+    (*search)->space.random = trials[0].hash ^ (uint64_t)(tw_clock_seconds() * 1e3);
+    return TW_OK;
+}
+
+void tw_search_destroy(tw_search *search)
+{
+    if (search)
+        free(search->trials);
+    free(search);
+}
+
+/* The trial of a given rank by time, or TW_NONE. */
+static int find_leader(const tw_search *search, int rank, bool allows_blas)
+{
+    for (int t = 0; t < search->count; t++) {
+        const trial *own = &search->trials[t];
+        int ahead = 0;
+        for (int u = 0; u < search->count && ahead <= rank; u++) {
+            const trial *other = &search->trials[u];
+            ahead += (allows_blas || !other->schedule.blas) &&
+                     (other->seconds < own->seconds || (other->seconds == own->seconds && u < t));
+        }
+        if (ahead == rank && isfinite(own->seconds) && (allows_blas || !own->schedule.blas))
+            return t;
+    }
+    return TW_NONE;
+}
+
+static tw_weights doubt(tw_space *space, double spread)
+{
+    tw_weights weights;
+    for (int w = 0; w < TW_WEIGHT_COUNT; w++)
+        weights.of[w] = exp2((2 * tw_random_unit(&space->random) - 1) * spread *
+                             (w == TW_WEIGHT_CAPACITY ? 0.6 : 1));
+    return weights;
+}
+
+static bool propose_wide(tw_search *search, tw_schedule *s)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        tw_weights weights = doubt(&search->space, 1.2 + 0.3 * attempt);
+        if (tw_choose(&search->space, &weights, 1, s) && is_new(search, s))
+            return true;
+    }
+    return false;
+}
+
+/* Of a few neighbours of a leader, the one that a doubting model likes best. A change that the
+ * model can hardly tell from the leader is unlikely to matter, and so counts for less. */
+static bool propose_near(tw_search *search, tw_schedule *best)
+{
+    tw_space *space = &search->space;
+    int leader = find_leader(search, tw_space_below(space, 4) == 0, false);
+    if (leader == TW_NONE)
+        return false;
+    const tw_schedule *from = &search->trials[leader].schedule;
+    tw_weights weights = doubt(space, 1);
+    double least = INFINITY, own = tw_choose_score(space, from, &weights);
+    for (int found = 0, attempt = 0; found < NEIGHBOURS && attempt < 20 * NEIGHBOURS; attempt++) {
+        tw_schedule s = *from;
+        tw_space_move(space, &s);
+        if (!tw_space_repair(space, &s) || !is_new(search, &s))
+            continue;
+        found++;
+        double score = tw_choose_score(space, &s, &weights) / own;
+        score += (fabs(score - 1) < 0.003 ? 0.15 : 0) + 0.3 * tw_random_unit(&space->random);
+        if (score < least) {
+            least = score;
+            *best = s;
+        }
+    }
+    return isfinite(least);
+}
+
+static bool propose_blas(tw_search *search, tw_schedule *s)
+{
+    const tw_problem *problem = &search->space.problem;
+    tw_gemm gemm;
+    if (search->has_proposed_blas || problem->memory != SIZE_MAX ||
+        !tw_gemm_match(problem->group, &gemm))
+        return false;
+    search->has_proposed_blas = true;
+    *s = tw_schedule_default(problem->group);
+    s->blas = true;
+    s->threads = search->trials[0].schedule.threads;
+    return is_new(search, s);
+}
+
+static int choose_trial(tw_search *search, double spent)
+{
+    if (search->proposed == 0)
+        return 0;
+    const tw_group *g = search->space.anatomy.group;
+    tw_schedule s;
+    bool explores =
+        spent < retime_from && search->count < MOST_TRIALS && (g->parallel | g->reduced);
+    bool is_wide = spent < wide_until || tw_space_below(&search->space, 6) == 0;
+    if (explores && (propose_blas(search, &s) || (is_wide && propose_wide(search, &s)) ||
+                     propose_near(search, &s) || propose_wide(search, &s)))
+        return add_trial(search, &s);
+    int first = find_leader(search, 0, true);
+    for (int rank = 0; first != TW_NONE && rank < LEADERS; rank++) {
+        int t = find_leader(search, rank, true);
+        if (t != TW_NONE && !search->trials[t].is_retimed &&
+            search->trials[t].seconds < 1.15 * search->trials[first].seconds) {
+            search->trials[t].is_retimed = true;
+            return t;
+        }
+    }
+    return TW_NONE;
+}
+
+bool tw_search_propose(tw_search *search, double spent, tw_schedule *schedule)
+{
+    int t = choose_trial(search, spent);
+    if (t == TW_NONE)
+        return false;
+    search->queue[search->proposed++] = t;
+    *schedule = search->trials[t].schedule;
+    return true;
+}
+
+void tw_search_report(tw_search *search, double seconds)
+{
+    trial *t = &search->trials[search->queue[search->reported++]];
+    t->seconds = isinf(seconds) || isinf(t->seconds) ? INFINITY : fmin(t->seconds, seconds);
+}
+
+double tw_search_best(const tw_search *search, tw_schedule *schedule)
+{
+    int best = find_leader(search, 0, true);
+    *schedule = search->trials[best == TW_NONE ? 0 : best].schedule;
+    return best == TW_NONE ? INFINITY : search->trials[best].seconds;
+}

@@ -1,0 +1,324 @@
+/* Footprint analysis. The loops are taken from the inside out. What one more loop reuses is still
+ * in a cache if everything touched by one of its iterations fits there. A miss costs more the
+ * shorter the contiguous run that it belongs to, and less if it was prefetched. */
+#include "tuner/traffic.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "codegen/graph.h"
+
+enum { CACHES = 3, MOST_STREAMS = 16, FOLLOWED_ROWS = 24 };
+
+/* Cycles a line from the level after each cache, in a long run; and the size of one way of it. */
+static const double line_cycles[CACHES] = {1.6, 3.0, 5.5};
+static const int64_t way_bytes[CACHES] = {4096, 65536, 0};
+
+typedef struct {
+    int access;             /* or TW_NONE for scratch */
+    int stage;              /* that it is the source or the scratch of, or TW_NONE */
+    tw_place starts, stops; /* the levels at which it appears, and stops growing */
+    tw_axes axes;
+    int count, sorted[TW_MAX_AXES];
+    double element;                 /* bytes */
+    double lines, crowding[CACHES]; /* now; and the bytes of each cache that they use up */
+    double rows, run;               /* now, the second in lines */
+    double followed_run;            /* the run that the hardware's prefetcher sees */
+    double box_run, box_rows, tile_run, tile_lines, first_touches;
+    double touches; /* lines, over the whole problem, if nothing more were reused */
+    double misses[CACHES];
+} stream;
+
+typedef struct {
+    const tw_tiling *tiling;
+    const tw_group *group;
+    const tw_weights *weights;
+    int count;
+    stream streams[MOST_STREAMS];
+    int64_t extents[TW_MAX_AXES];
+    double trips; /* of all the loops still outside */
+    double capacity[CACHES];
+    tw_place level;
+} analysis;
+
+static stream *add_stream(analysis *a, int access, tw_axes axes, tw_type type)
+{
+    stream *s = &a->streams[a->count++];
+    s->access = access;
+    s->stage = TW_NONE;
+    s->starts = TW_AT_USE;
+    s->stops = TW_PLACE_COUNT;
+    s->axes = axes;
+    s->element = tw_types[type].size;
+    s->lines = s->run = s->touches = s->followed_run = s->box_run = s->tile_run = s->tile_lines = 0;
+    for (int c = 0; c < CACHES; c++)
+        s->misses[c] = s->crowding[c] = 0;
+    s->count = access == TW_NONE
+                   ? 0
+                   : tw_axes_by_stride(a->group->accesses[access].strides, axes, s->sorted);
+    return s;
+}
+
+static void find_streams(analysis *a)
+{
+    const tw_group *g = a->group;
+    const tw_anatomy *anatomy = a->tiling->anatomy;
+    for (int x = 0; x < g->access_count && a->count < MOST_STREAMS - 1; x++) {
+        const tw_access *access = &g->accesses[x];
+        tw_axes axes = tw_access_axes(g, access);
+        bool repeats = x > 1 && g->accesses[x - 1].buffer == access->buffer &&
+                       tw_access_axes(g, &g->accesses[x - 1]) == axes &&
+                       g->accesses[x - 1].offset != access->offset;
+        if (repeats || (x && !axes))
+            continue;
+        stream *s = add_stream(a, x, axes, g->buffers[access->buffer].type);
+        for (int k = 0; k < anatomy->stage_count && s->stage == TW_NONE; k++) {
+            if (anatomy->stages[k].access != x || a->tiling->schedule->places[k] == TW_AT_USE)
+                continue;
+            stream *scratch = add_stream(a, TW_NONE, anatomy->stages[k].axes,
+                                         g->nodes[anatomy->stages[k].node].type);
+            s->stage = scratch->stage = k;
+            s->starts = scratch->stops = a->tiling->schedule->places[k];
+        }
+    }
+}
+
+static void measure(const analysis *a, stream *s)
+{
+    if (s->access == TW_NONE) {
+        s->lines = s->run =
+            (double)tw_axes_volume(a->extents, s->axes) * s->element / TW_LINE_BYTES;
+        s->rows = 1;
+        return;
+    }
+    const int64_t *strides = a->group->accesses[s->access].strides;
+    int64_t length = 1, gap = (int64_t)(TW_LINE_BYTES / s->element), pitch = 0;
+    s->rows = 1;
+    for (int k = 0; k < s->count; k++) {
+        int64_t stride = llabs(strides[s->sorted[k]]), extent = a->extents[s->sorted[k]];
+        if (s->rows == 1 && stride <= length + gap) {
+            length += stride * (extent - 1);
+        } else if (extent > 1) {
+            s->rows *= (double)extent;
+            pitch |= stride * (int64_t)s->element;
+        }
+    }
+    bool on_lines = s->access == 0 && a->tiling->schedule->store != TW_STORE_PLAIN;
+    s->run = fmax((double)length * s->element / TW_LINE_BYTES +
+                      (on_lines ? 0 : 1 - s->element / TW_LINE_BYTES),
+                  1);
+    s->lines = s->rows * s->run;
+    for (int c = 0; c < CACHES; c++) {
+        double spacing = (double)tw_min(pitch & -pitch, way_bytes[c]);
+        s->crowding[c] = s->rows * fmax(spacing, s->run * TW_LINE_BYTES);
+    }
+    if (s->rows <= FOLLOWED_ROWS || s->followed_run == 0)
+        s->followed_run = s->rows <= FOLLOWED_ROWS || a->level == s->starts ? s->run : 1;
+}
+
+static double miss_rate(double bytes, double capacity)
+{
+    return fmin(fmax((bytes / capacity - 0.55) / 0.7, 0), 1);
+}
+
+static double occupied_bytes(const analysis *a)
+{
+    double lines = 0;
+    for (int i = 0; i < a->count; i++) {
+        const stream *s = &a->streams[i];
+        if (s->access != 0 || a->tiling->schedule->store == TW_STORE_PLAIN)
+            lines += s->lines;
+    }
+    return lines * TW_LINE_BYTES;
+}
+
+/* Adds a loop that takes `axis` to `extent`, and charges for the reuse that the caches lose. */
+static void add_loop(analysis *a, int axis, int64_t extent)
+{
+    if (extent <= a->extents[axis])
+        return;
+    double occupied = occupied_bytes(a);
+    bool in_registers = a->level == TW_AT_INNER && !(a->group->parallel & TW_AXIS(axis));
+    a->trips /= (double)extent / (double)a->extents[axis];
+    a->extents[axis] = extent;
+    for (int i = 0; i < a->count; i++) {
+        stream *s = &a->streams[i];
+        if (s->lines == 0)
+            continue;
+        double rates[CACHES];
+        for (int c = 0; c < CACHES; c++)
+            rates[c] = miss_rate(fmax(occupied, s->crowding[c]), a->capacity[c]);
+        if ((s->axes & TW_AXIS(axis)) && a->level <= s->stops)
+            measure(a, s);
+        double reused = fmax(s->touches - s->lines * a->trips, 0);
+        s->touches -= reused;
+        for (int c = 0; c < CACHES; c++)
+            s->misses[c] += in_registers && !(s->axes & TW_AXIS(axis)) && s->access == 0
+                                ? 0
+                                : reused * rates[c];
+    }
+}
+
+static void add_loops(analysis *a, tw_axes axes, tw_place to)
+{
+    int ordered[TW_MAX_AXES];
+    for (int k = tw_tiling_order(a->tiling, axes, ordered) - 1; k >= 0; k--)
+        add_loop(a, ordered[k], a->tiling->tiles[to][ordered[k]]);
+}
+
+/* The streams that are first touched once for each tile of this level. */
+static void start_streams(analysis *a, tw_traffic *traffic)
+{
+    for (int i = 0; i < a->count; i++) {
+        stream *s = &a->streams[i];
+        if (s->starts != a->level)
+            continue;
+        measure(a, s);
+        s->touches = s->lines * a->trips;
+        s->box_run = s->run;
+        s->box_rows = s->rows;
+    }
+    for (int k = 0; k < a->tiling->anatomy->stage_count; k++)
+        if (a->tiling->schedule->places[k] == a->level)
+            traffic->fills[k] = a->trips;
+}
+
+static void run_loops(analysis *a, tw_traffic *traffic)
+{
+    const tw_group *g = a->group;
+    tw_axes tiled = g->parallel | g->reduced;
+    for (int axis = 0; axis < g->axis_count; axis++)
+        a->extents[axis] = a->tiling->tiles[TW_AT_USE][axis];
+    for (int axis = 0; axis < g->axis_count; axis++)
+        a->trips *= (double)a->tiling->tiles[TW_AT_WHOLE][axis] / (double)a->extents[axis];
+    start_streams(a, traffic);
+    a->level = TW_AT_INNER;
+    add_loops(a, ~tiled, TW_AT_WHOLE);
+    add_loops(a, g->reduced, TW_AT_INNER);
+    a->streams[0].first_touches = a->streams[0].touches;
+    add_loops(a, g->parallel, TW_AT_INNER);
+    start_streams(a, traffic);
+    for (int i = 0; i < a->count; i++) {
+        a->streams[i].tile_run = a->streams[i].run;
+        a->streams[i].tile_lines = a->streams[i].lines;
+    }
+    a->level = TW_AT_OUTER;
+    int ordered[TW_MAX_AXES];
+    bool is_next = true;
+    for (int k = tw_tiling_order(a->tiling, g->parallel, ordered) - 1; k >= 0; k--) {
+        bool loops = a->tiling->tiles[TW_AT_OUTER][ordered[k]] > a->extents[ordered[k]];
+        add_loop(a, ordered[k], a->tiling->tiles[TW_AT_OUTER][ordered[k]]);
+        for (int i = 0; loops && is_next && i < a->count;
+             i++) /* the next tile may continue a run */
+            a->streams[i].tile_run = fmin(a->streams[i].run, 2 * a->streams[i].tile_run);
+        is_next &= !loops;
+    }
+    start_streams(a, traffic);
+    a->level = TW_AT_WHOLE;
+    add_loops(a, g->reduced, TW_AT_WHOLE);
+    add_loops(a, g->parallel, TW_AT_WHOLE);
+    start_streams(a, traffic);
+}
+
+static double streaming_cycles(const analysis *a, const stream *s)
+{
+    const tw_schedule *schedule = a->tiling->schedule;
+    const tw_group *g = a->group;
+    bool buffered = schedule->store == TW_STORE_BUFFERED;
+    double run = buffered                                           ? s->tile_run
+                 : s->followed_run > s->box_run && s->box_rows <= 2 ? s->followed_run
+                                                                    : s->box_run;
+    int64_t bits = schedule->peel ? 0 : g->buffers[0].phase;
+    TW_EACH_AXIS (axis, g->parallel)
+        bits |= schedule->box[axis] < g->extents[axis] ||
+                        g->accesses[0].strides[axis] * (int64_t)s->element > TW_LINE_BYTES
+                    ? g->accesses[0].strides[axis] * (int64_t)s->element *
+                          (g->accesses[0].strides[axis] == 1 ? schedule->box[axis] : 1)
+                    : 0;
+    double partial = bits % TW_LINE_BYTES ? 1.6 / run
+                     : schedule->peel     ? 1.0 / fmax(s->tile_run, 2)
+                                          : 0;
+    double lines = (double)tw_axes_volume(g->extents, g->parallel) * s->element / TW_LINE_BYTES;
+    return lines * 4.2 * (1 + partial + 0.15 / s->tile_run) * a->weights->of[TW_WEIGHT_STREAMING];
+}
+
+static void charge(const analysis *a, const stream *s, double tile_bytes, tw_traffic *traffic)
+{
+    const double *weight = a->weights->of;
+    const tw_schedule *schedule = a->tiling->schedule;
+    if (s->access == 0 && schedule->store != TW_STORE_PLAIN) {
+        double cycles = streaming_cycles(a, s),
+               apart = schedule->store == TW_STORE_BUFFERED ? 0.4 : 0;
+        traffic->flowing += cycles * (1 - apart);
+        traffic->stalled += cycles * apart;
+        return;
+    }
+    double ahead = 0;
+    if (s->access != TW_NONE && tw_tiling_prefetches(a->tiling, s->access)) {
+        ahead = (1 - miss_rate(2 * tile_bytes, a->capacity[1])) * fmin(tile_bytes / 4096, 1);
+        double tiles =
+            (double)tw_tiling_count(a->tiling, TW_AT_INNER, a->group->parallel | a->group->reduced);
+        ahead *= 1 - (double)a->tiling->tasks / tiles;
+        traffic->stalled +=
+            tiles * s->tile_lines * (0.3 + 2 / s->tile_run) * weight[TW_WEIGHT_PREFETCH];
+    }
+    bool warned = s->access == 0 && (schedule->prefetch & TW_PREFETCH_BOX);
+    double steps = (double)tw_axes_volume(schedule->inner, a->group->reduced);
+    double covered = warned ? fmin(steps / 32, 0.9) : 0;
+    traffic->stalled += warned ? s->first_touches * 0.4 : 0;
+    bool fills = s->access != TW_NONE && s->stage != TW_NONE;
+    double run = s->access == TW_NONE ? 256 : s->followed_run;
+    for (int c = 0; c < CACHES; c++) {
+        double lines = s->misses[c] - (c + 1 < CACHES && c ? s->misses[c + 1] : 0);
+        double cycles = fmax(lines, 0) * line_cycles[c] * weight[TW_WEIGHT_NEAR_CACHE + c] *
+                        (s->access == 0 ? 1.35 : 1);
+        double scatter = weight[TW_WEIGHT_SCATTER] * (c == 0 ? 0.12 : c == 1 ? 0.6 : 1);
+        double early = c ? ahead : 0, late = 1 - early;
+        double stalls = late * cycles * scatter * 7 / sqrt(run);
+        traffic->flowing += early * cycles * (0.8 + scatter * 3 / sqrt(s->tile_run + 1e-9));
+        if (fills) {
+            traffic->filling[s->stage] += late * cycles + stalls;
+        } else {
+            traffic->flowing += late * cycles + stalls * (0.3 + 0.7 * covered);
+            traffic->stalled += stalls * 0.7 * (1 - covered);
+        }
+    }
+    if (s->access == TW_NONE) /* writing it misses too, if it is large */
+        for (int c = 0; c < CACHES; c++)
+            traffic->filling[s->stage] +=
+                traffic->fills[s->stage] * s->lines * line_cycles[c] *
+                miss_rate(s->lines * TW_LINE_BYTES * 1.5, a->capacity[c]) * 0.7;
+}
+
+tw_traffic tw_traffic_estimate(const tw_tiling *tiling, const tw_weights *weights)
+{
+    const tw_target *target = tiling->anatomy->target;
+    int threads = (int)tw_min(tiling->schedule->threads, tiling->tasks);
+    analysis a;
+    a.tiling = tiling;
+    a.group = tiling->anatomy->group;
+    a.weights = weights;
+    a.count = 0;
+    a.trips = 1;
+    a.level = TW_AT_USE;
+    for (int c = 0; c < CACHES; c++)
+        a.capacity[c] = (double)target->cache_bytes[c] * weights->of[TW_WEIGHT_CAPACITY];
+    /* The last cache is shared, with other programs too. */
+    a.capacity[2] = fmax(a.capacity[2] * 0.7 / threads, a.capacity[1]);
+    tw_traffic traffic = {0};
+    find_streams(&a);
+    run_loops(&a, &traffic);
+    double occupied = occupied_bytes(&a) / threads, tile_bytes = 0;
+    for (int i = 0; i < a.count; i++)
+        if (a.streams[i].access != 0 || tiling->schedule->store == TW_STORE_PLAIN)
+            tile_bytes += a.streams[i].tile_lines * TW_LINE_BYTES *
+                          (a.streams[i].access == TW_NONE ? 0.5 : 1);
+    for (int i = 0; i < a.count; i++) {
+        stream *s = &a.streams[i];
+        for (int c = 0; c < CACHES; c++) /* what is left from the last call */
+            s->misses[c] += s->touches * miss_rate(occupied, a.capacity[c]);
+        charge(&a, s, tile_bytes, &traffic);
+    }
+    return traffic;
+}
