@@ -105,7 +105,7 @@ def test_indices_and_summation(equation, inputs, result):
         ("y[i+j] = S[i,j] for 0 <= i < 2, 0 <= j < 2", r"\+="),
         ("y[i//2] = x[i]", r"\+="),
         ("s = argmin[i,j](S[i,j])", "one index"),
-        ("t[i] = x[i]\ny[i] = x[i]", "never read"),
+        ("t[i] = x[i]\ny[i] = x[i]", "nothing reads it"),
         ("t[i,i] = x[i]\ny[i] = t[i,i]", None),
         ("t[i] = x[i] for 1 <= i < 4\ny[i] = t[i]", None),
         ("t[i] = x[i+1] - x[i]\ny[i] = t[i]", None),

@@ -12,8 +12,8 @@ inf, nan = np.inf, np.nan
 @pytest.mark.parametrize(
     ("expression", "result"),
     [
-        ("1 or 0 and 0", 1),
-        ("not 0 and 0", 0),
+        ("n or 0 and 0", 1),
+        ("not n and 0", 0),
         ("not n == 3", 1),
         ("3 and n", 1),
         ("1 < n < 3", 1),
@@ -243,9 +243,10 @@ def test_functions():
 
 
 def test_shared_locals_take_no_exponential_time():
-    lines = "".join(f"    - v{k + 1} = v{k} + v{k}\n" for k in range(50))
-    head = f"functions:\n  doubled(v0):\n{lines}    - v50\n"
-    check("y[i] = doubled(x[i])", {"x": [1.0, 3.0]}, {"y": [2.0**50, 3 * 2.0**50]}, head=head)
+    lines = "".join(f"    - v{k + 1} = v{k} + v{k}\n" for k in range(16))
+    head = f"functions:\n  doubled(v0):\n{lines}    - v16\n"
+    x = np.arange(20000.0)
+    check("y[i] = doubled(x[i])", {"x": x}, {"y": x * 2**16}, head=head)
 
 
 def test_functions_cannot_recurse():

@@ -69,13 +69,13 @@ static draw_term reduction_of(drawing *d, const char *reducer, draw_indices over
     return term;
 }
 
-/* An operand of a contraction: shuffled, perhaps along a diagonal, perhaps conjugated. */
+/* An operand of a contraction: shuffled, and perhaps along a diagonal or conjugated. */
 static draw_term operand(drawing *d, draw_indices indices)
 {
     if (indices.count && indices.count < 6 && draw_one_in(d, 10)) {
         draw_indices again = {1, {indices.at[draw_below(d, indices.count)]}};
         if (draw_volume(d, draw_join(indices, again)) <= most_terms)
-            indices = draw_join(indices, again);
+            return draw_input(d, draw_shuffle(d, draw_join(indices, again)));
     }
     draw_term term = draw_input(d, draw_shuffle(d, indices));
     if (term.kind == TW_KIND_COMPLEX && draw_one_in(d, 3))

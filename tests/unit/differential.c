@@ -44,7 +44,8 @@ static void supply(test_problem *problem, const test_drawn *drawn, uint64_t seed
         const tw_tensor *tensor = problem->program->tensors[id];
         place = alike ? place : (test_place)tw_random_below(places, TEST_PLACES);
         test_array_map(&problem->arrays[id], place);
-        if (tensor->is_required || !tensor->is_output || !drawn->only_assigns)
+        bool unread = tensor->is_output && !tensor->is_required && drawn->only_assigns;
+        if (!unread || tw_type_is_integer(tensor->type))
             fill(&problem->arrays[id], drawn, &seed);
     }
 }
