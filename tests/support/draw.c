@@ -285,6 +285,7 @@ static void draw_chain(drawing *d)
             const char *attribute = draw_one_in(d, 2) ? " temp" : "";
             tw_type type = value.kind == TW_KIND_SIGNED ? TW_I64 : type_for(d, value);
             name = draw_declare(d, type, indices, attribute);
+            value.kind = draw_data(d, name, type).kind;
             allow(d, value);
         }
         value = write_temporary(d, name, indices, value);

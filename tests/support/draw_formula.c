@@ -161,17 +161,20 @@ const char *draw_element(drawing *d, tw_type type, draw_indices indices, bool af
         return draw_subscripted(d, draw_declare(d, type, indices, ""), indices);
     int64_t extents[DRAW_MAX_INDICES];
     const char *list = "";
+    int widened = 0;
     for (int k = 0; k < indices.count; k++) {
         int64_t extent = d->extents[(int)indices.at[k]];
         const char *subscript = draw_format(d, "%c", indices.at[k]);
         int twist = draw_below(d, indices.count + 3);
+        if ((twist == 1 || twist == 2) && ++widened > 2)
+            twist = 0;
         if (twist == 0)
             subscript = draw_format(d, "%" PRId64 " - %s", extent - 1, subscript);
         if (twist == 1)
             subscript = draw_format(d, "2*%s + 1", subscript);
         if (twist == 2)
-            subscript = draw_format(d, "%s + 3", subscript);
-        extents[k] = twist == 1 ? 2 * extent : twist == 2 ? extent + 3 : extent;
+            subscript = draw_format(d, "%s + 1", subscript);
+        extents[k] = twist == 1 ? 2 * extent : twist == 2 ? extent + 2 : extent;
         list = draw_format(d, "%s%s%s", list, k ? ", " : "", subscript);
     }
     return draw_format(d, "%s[%s]", declare(d, type, indices.count, extents, ""), list);
