@@ -13,7 +13,7 @@
 #include "runtime/threads.h"
 
 enum { T2, V2, T3, SPEC_ARRAYS, V2_MATRIX = SPEC_ARRAYS, PRODUCT, T3_BLAS, ARRAYS };
-enum { TRIALS = 7, HUGE_PAGE = 2 << 20, EXIT_USAGE = 2 };
+enum { ROUNDS = 3, TRIALS = 3, HUGE_PAGE = 2 << 20, EXIT_USAGE = 2 };
 
 static const char *const names[SPEC_ARRAYS] = {"t2", "v2", "t3"};
 
@@ -187,22 +187,29 @@ static void print_rate(const char *name, double seconds, const tw_work *work, do
            work->flops / seconds / 1e9, 100 * roofline / seconds);
 }
 
+/* The roofline too is the best of several measurements, as any of them may be disturbed. */
 static tw_status compare(demo *d, tw_error *err)
 {
-    double ours = INFINITY, blas = INFINITY;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        TW_TRY(time_run(d, run_plan, &ours, err));
-        TW_TRY(time_run(d, run_blas, &blas, err));
-    }
     const tw_workload *load = tw_plan_workload(d->plan);
     tw_work work = {
         .flops = load->flops, .bytes_read = load->bytes_read, .bytes_written = load->bytes_written};
-    tw_roofline roofline;
-    TW_TRY(tw_roofline_measure(d->threads, &work, work.bytes_written, &roofline, err));
+    tw_roofline roofline = {.seconds = INFINITY};
+    double ours = INFINITY, blas = INFINITY;
+    for (int round = 0; round < ROUNDS; round++) {
+        tw_roofline latest;
+        TW_TRY(tw_roofline_measure(d->threads, &work, work.bytes_written, &latest, err));
+        if (latest.seconds < roofline.seconds)
+            roofline = latest;
+        for (int trial = 0; trial < TRIALS; trial++) {
+            TW_TRY(time_run(d, run_plan, &ours, err));
+            TW_TRY(time_run(d, run_blas, &blas, err));
+        }
+    }
     print_rate("Roofline", roofline.seconds, &work, roofline.seconds);
     print_rate("Tilewright", ours, &work, roofline.seconds);
     print_rate("Transpose + OpenBLAS", blas, &work, roofline.seconds);
-    printf("\nTilewright ran at %.1f times the speed of %s.\n", blas / ours, tw_blas_identity());
+    printf("\nTilewright ran at %.1f times the speed of transposing and calling\n  %s\n",
+           blas / ours, tw_blas_identity());
     printf("The roofline is the %s, measured now: %.0f GFLOP/s of multiply-adds, %.0f GB/s.\n",
            roofline.memory_bound ? "memory's limit" : "processor's limit", roofline.peak / 1e9,
            roofline.bandwidth / 1e9);

@@ -146,6 +146,8 @@ def measure(suite: str, case: Case, product: Worker, peers: list[Worker], budget
             product.call("settle")
         ways = {peer: _enter_peer(peer, result, expected) for peer in peers}
         _time_in_turn(product, {p: way for p, way in ways.items() if way is not None}, result)
+        if peers or result.efficiency > 1:  # a disturbed probe would flatter everyone
+            result.roofline = min(result.roofline, product.call("roofline", case))
     except Failure as failure:
         result.failures[product.name] = str(failure)
         result.own.clear()

@@ -161,6 +161,10 @@ def summary(record: Record) -> str:
     tables = [targets_table(record)]
     if failed := failed_cases(record):
         tables.append(f"Tilewright failed on these cases, left out above: {', '.join(failed)}.\n")
+    if beaten := [result.case.name for result in record.results if result.efficiency > 1.1]:
+        tables.append(
+            f"The roofline was measured too low, as these beat it: {', '.join(beaten)}.\n"
+        )
     if record.of(*SUITES):
         tables.append(bands_table(record))
     if record.peers:
