@@ -117,7 +117,9 @@ static void draw_contraction(drawing *d)
         draw_extents(d, all, most_terms);
     while (draw_volume(d, kept) > most_elements);
 
-    bool trace = lone.count && draw_volume(d, lone) < 20 && draw_one_in(d, 2);
+    bool trace =
+        lone.count && draw_one_in(d, 2) &&
+        draw_volume(d, draw_join(draw_join(left, shared), draw_join(lone, lone))) <= most_elements;
     left = draw_join(draw_join(left, batch), trace ? draw_join(lone, lone) : lone);
     draw_term value = contract(d, left, draw_join(right, batch), shared);
     value = draw_summed(d, value, draw_volume(d, lone));
