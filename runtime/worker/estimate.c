@@ -37,13 +37,17 @@ static double epsilon_of(tw_type type)
     return tw_types[type].part == TW_F32 ? FLT_EPSILON : DBL_EPSILON;
 }
 
+static double tiniest_of(tw_type type)
+{
+    return tw_types[type].part == TW_F32 ? FLT_MIN : DBL_MIN;
+}
+
 /* One unit in the last place; a tiny result may also underflow. */
 static double rounding_of(tw_value value)
 {
     if (tw_type_is_integer(value.type))
         return 0;
-    return epsilon_of(value.type) * size_of(value) +
-           (tw_types[value.type].part == TW_F32 ? FLT_MIN : DBL_MIN);
+    return epsilon_of(value.type) * size_of(value) + tiniest_of(value.type);
 }
 
 double tw_value_distance(tw_value a, tw_value b)
@@ -149,48 +153,64 @@ static void move_on(tw_estimator *e, tw_axes over, bool at_random)
     }
 }
 
-/* Takes one more term into a running total, whose error leaves out the order of a sum. */
-static void combine(tw_op op, tw_estimate *total, tw_estimate term)
+/* A reduction part of the way through, in the widest type of its kind. */
+typedef struct {
+    tw_estimate total; /* its error leaves out the order of a sum */
+    int64_t terms;
+    double octaves; /* of a product: how far from 1 some order of its factors can get */
+} running;
+
+static void combine(tw_op op, running *r, tw_estimate term)
 {
-    tw_type type = total->value.type;
-    tw_value args[2] = {total->value, tw_value_cast(term.value, type)};
-    tw_value_apply(op, type, args, &total->value);
+    tw_estimate *total = &r->total;
+    tw_value args[2] = {total->value, tw_value_cast(term.value, total->value.type)};
+    tw_value_apply(op, args[0].type, args, &total->value);
     term.error += rounding_of(term.value);
-    if (op == TW_OP_ADD)
+    r->terms++;
+    if (op == TW_OP_ADD) {
         total->error += term.error;
-    else if (op == TW_OP_MUL)
-        total->error = total->error * size_of(term.value) + term.error * size_of(args[0]);
-    else
+    } else if (op == TW_OP_MUL) {
+        double size = hypot(term.value.real, term.value.imag);
+        total->error = total->error * size + term.error * size_of(args[0]);
+        r->octaves += fabs(log2(size));
+    } else {
         total->error = isnan(term.error) ? INFINITY : fmax(total->error, term.error);
+    }
+}
+
+static tw_estimate conclude(tw_op op, const running *r, tw_type type, int64_t volume)
+{
+    tw_estimate total = r->total;
+    bool is_float = !tw_type_is_integer(type);
+    if (is_float && op == TW_OP_ADD) {
+        double scale = (double)volume / (double)r->terms;
+        total.value.real *= scale;
+        total.value.imag *= scale;
+        total.error *= scale;
+        total.error += epsilon_of(type) * sqrt((double)volume) * size_of(total.value);
+    }
+    if (is_float && op == TW_OP_MUL && (r->terms < volume || r->octaves > -log2(tiniest_of(type))))
+        total.error = INFINITY;
+    total.value = tw_value_cast(total.value, type);
+    total.error += rounding_of(total.value);
+    return total;
 }
 
 static tw_estimate reduce(tw_estimator *e, tw_op op, int term, tw_axes over)
 {
     tw_type type = e->group->nodes[term].type;
-    bool is_float = !tw_type_is_integer(type);
-    tw_type wide = !is_float ? type : tw_type_is_complex(type) ? TW_C128 : TW_F64;
-    int64_t volume = tw_axes_volume(e->group->extents, over), terms = tw_min(volume, e->max_terms);
-    int64_t before[TW_MAX_AXES];
+    tw_type wide = tw_type_is_integer(type) ? type : tw_type_is_complex(type) ? TW_C128 : TW_F64;
+    int64_t volume = tw_axes_volume(e->group->extents, over), before[TW_MAX_AXES];
     memcpy(before, e->position, sizeof before);
     TW_EACH_AXIS (axis, over)
         e->position[axis] = 0;
-    tw_estimate total = {tw_reducer_identity(op, wide), 0};
-    for (int64_t i = 0; i < terms; i++, move_on(e, over, terms < volume))
-        combine(op, &total, evaluate_moved(e, term));
-    memcpy(e->position, before, sizeof before);
-
-    double scale = (double)volume / (double)terms;
-    if (is_float && op == TW_OP_ADD) {
-        total.value.real *= scale;
-        total.value.imag *= scale;
-        total.error =
-            total.error * scale + epsilon_of(type) * sqrt((double)volume) * size_of(total.value);
-    } else if (is_float && op == TW_OP_MUL && terms < volume) {
-        total.error = INFINITY;
+    running r = {.total = {tw_reducer_identity(op, wide), 0}};
+    while (r.terms < tw_min(volume, e->max_terms)) {
+        combine(op, &r, evaluate_moved(e, term));
+        move_on(e, over, e->max_terms < volume);
     }
-    total.value = tw_value_cast(total.value, type);
-    total.error += rounding_of(total.value);
-    return total;
+    memcpy(e->position, before, sizeof before);
+    return conclude(op, &r, type, volume);
 }
 
 void *tw_access_locate(const tw_group *group, void *const *buffers, int access,
