@@ -36,19 +36,19 @@ static int compare(const void *a, const void *b)
 
 static tw_status measure(tw_plan *plan, report *found, tw_error *err)
 {
-    double seconds;
-    int64_t batch = 1;
     TW_TRY(tw_plan_run(plan, err));
-    for (;; batch *= 2) {
-        TW_TRY(time_runs(plan, batch, &seconds, err));
-        if (seconds >= SAMPLE_SECONDS)
-            break;
-    }
-    double samples[MAX_SAMPLES] = {seconds};
-    int count = 1;
-    for (; count < MAX_SAMPLES && (count < MIN_SAMPLES || seconds < TOTAL_SECONDS); count++) {
+    double samples[MAX_SAMPLES];
+    double total = 0;
+    int64_t batch = 1;
+    int count = 0;
+    while (count < MAX_SAMPLES && (count < MIN_SAMPLES || total < TOTAL_SECONDS)) {
         TW_TRY(time_runs(plan, batch, &samples[count], err));
-        seconds += samples[count];
+        total += samples[count++];
+        if (samples[count - 1] < SAMPLE_SECONDS) {
+            /* Too short for the clock: start again with more runs in each. */
+            batch *= 2;
+            total = count = 0;
+        }
     }
     qsort(samples, (size_t)count, sizeof *samples, compare);
     found->best = samples[0] / (double)batch;

@@ -15,7 +15,10 @@ static tw_status open_job(tw_cli_job *job, tw_spec *const *specs, int spec, cons
                           tw_error *err)
 {
     const tw_cli_request *request = job->request;
-    TW_TRY(tw_args_create(specs[spec], kernel, &job->args, err));
+    tw_error cause;
+    if (tw_args_create(specs[spec], kernel, &job->args, &cause) != TW_OK)
+        return tw_error_set(err, cause.status, "%.2000s%s", cause.message,
+                            cause.status == TW_ERR_ARGUMENT ? ", with --kernel" : "");
     size_t count = (size_t)job->args->signature->parameter_count + 1;
     job->arrays = calloc(count, sizeof(tw_array *));
     if (!job->arrays)

@@ -13,6 +13,7 @@ from ._arrays import Array, Options
 from ._core import Error
 
 _TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
+_REAL_PARTS = {"c64": "f32", "c128": "f64"}
 
 # A label is a letter, or for an axis under an ellipsis the number of such axes after it.
 Labels = list[str]
@@ -91,14 +92,21 @@ def _indices(labels: Labels) -> str:
     return "[" + ", ".join(f"i_{label}" for label in labels) + "]" if labels else ""
 
 
-def _spec_text(terms: dict[str, Labels], extents: dict[str, int], type_name: str) -> str:
+def _factor(name: str, labels: Labels, own: str, result: str) -> str:
+    """An operand is converted as it is read, and a real one stays real."""
+    wanted = result if own in _REAL_PARTS else _REAL_PARTS.get(result, result)
+    read = name + _indices(labels)
+    return read if own == wanted else f"{wanted}({read})"
+
+
+def _spec_text(terms: dict[str, Labels], extents: dict[str, int], types: dict[str, str]) -> str:
     lines = ["tensors:"]
     for name, labels in terms.items():
         shape = ", ".join(str(extents[label]) for label in labels)
-        lines.append(f"  {name}: {type_name}" + (f"[{shape}]" if labels else ""))
-    factors = {name: labels for name, labels in terms.items() if name != "out"}
-    formula = " * ".join(name + _indices(labels) for name, labels in factors.items())
-    used = dict.fromkeys(label for labels in factors.values() for label in labels)
+        lines.append(f"  {name}: {types[name]}" + (f"[{shape}]" if labels else ""))
+    names = [name for name in terms if name != "out"]
+    formula = " * ".join(_factor(name, terms[name], types[name], types["out"]) for name in names)
+    used = dict.fromkeys(label for name in names for label in terms[name])
     summed = [label for label in used if label not in terms["out"]]
     if summed:
         formula = f"sum{_indices(summed)}({formula})"
@@ -133,9 +141,9 @@ class _Einsum:
             if out.shape != shape:
                 raise Error(f"einsum: out has the shape {out.shape}, but the result has {shape}")
             bindings.append(_arrays.bind("out", 1, out))
-        type_name = _arrays.type_name(_result_type(operands, out))
-        assert type_name is not None
-        document = _core.Document(_spec_text(terms, extents, type_name).encode(), False)
+        types = {binding.name: binding.type for binding in bindings}
+        types["out"] = _arrays.type_name(_result_type(operands, out)) or ""
+        document = _core.Document(_spec_text(terms, extents, types).encode(), False)
         return _core.Plan(document, "main", self.options, bindings, True)
 
     def usable_plan(self, subscripts: str, out: Array | None, values: Sequence[Any]) -> _core.Plan:

@@ -117,7 +117,7 @@ def test_run_converts_the_start_of_an_output(cli):
         (["product.yaml", "alpha=1,5"], "must be a number"),
         (["product.yaml", "alpha=2j", "--random"], "imaginary"),
         (["product.yaml", "--random", "--out", "a.npy"], "Not a directory"),
-        (["several.yaml", "x=x.npy"], "double"),
+        (["several.yaml", "x=x.npy"], "double, add, find, with --kernel"),
         (["several.yaml", "--kernel", "triple"], "triple"),
     ],
 )

@@ -83,6 +83,12 @@ def test_compiled_types(codes):
     assert_like_numpy("ij,jk", draw((3, 4), first), draw((4, 5), second))
 
 
+def test_mixed_types_are_not_copied():
+    a, b = draw((300, 300), "f4"), draw((300,), "c16")
+    assert "f64(a[" in tilewright.explain_einsum("ij,j", a, b)
+    assert_like_numpy("ij,j", a, b)
+
+
 def test_many_true_terms_stay_true():
     assert tilewright.einsum("i,i", np.ones(256, bool), np.ones(256, bool), reference=True)
 
