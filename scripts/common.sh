@@ -17,6 +17,7 @@ is_present() {
     libxxhash-dev) pkg-config --exists libxxhash ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
     libopenblas-dev) pkg-config --exists openblas ;;
+    libomp-dev) clang-tidy --checks='-*,misc-unused-parameters' /dev/null -- -xc -include omp.h ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     python3-dev) test -f "$(python3 -c 'import sysconfig as s; print(s.get_path("include"))')/Python.h" ;;
     *) command -v "$1" ;;
