@@ -12,6 +12,7 @@ step() {
 is_present() {
     case $1 in
     gcc) command -v cc ;;
+    gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
     libc6-dev) echo '#include <stdio.h>' | cc -E - ;;
     libyaml-dev) pkg-config --exists yaml-0.1 ;;
     libxxhash-dev) pkg-config --exists libxxhash ;;
