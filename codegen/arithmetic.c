@@ -1,6 +1,8 @@
 /* Lowers operations. Complex arithmetic becomes real here. */
 #include "codegen/arithmetic.h"
 
+#include <math.h>
+
 static tw_number real(tw_id id)
 {
     return (tw_number){id, TW_NONE};
@@ -26,12 +28,9 @@ static tw_id unary(tw_ir *ir, tw_op op, tw_id a)
     return a == TW_NONE ? a : tw_ir_apply(ir, op, a, TW_NONE);
 }
 
-bool tw_arithmetic_supports(tw_op op, tw_type operand, tw_type result)
+bool tw_arithmetic_supports(tw_op op, tw_type operand)
 {
-    if (op == TW_OP_CAST)
-        return tw_type_is_integer(operand) || !tw_type_is_integer(result);
-    if (op == TW_OP_FLOOR_DIV || op == TW_OP_MOD || op == TW_OP_SHIFT_LEFT ||
-        op == TW_OP_SHIFT_RIGHT || op == TW_OP_POPCOUNT)
+    if (op == TW_OP_FLOOR_DIV || op == TW_OP_MOD || op == TW_OP_POPCOUNT)
         return false;
     return !tw_type_is_complex(operand) ||
            (op != TW_OP_SIGN && (op < TW_OP_FLOOR || op > TW_OP_ROUND));
@@ -143,8 +142,34 @@ static tw_id sign(tw_ir *ir, tw_id a)
     return tw_ir_select(ir, tw_ir_apply(ir, TW_OP_GT, a, zero), constant_like(ir, a, 1), rest);
 }
 
+/* Towards zero, saturating, with NaN giving 0. */
+static tw_id to_integer(tw_ir *ir, tw_id a, tw_type type)
+{
+    int bits = 8 * tw_types[type].size - (tw_types[type].kind == TW_KIND_SIGNED);
+    double above = ldexp(1, bits), least = tw_types[type].kind == TW_KIND_SIGNED ? -above : 0;
+    tw_id too_high = tw_ir_apply(ir, TW_OP_GE, a, constant_like(ir, a, above));
+    tw_id too_low = tw_ir_apply(ir, TW_OP_LT, a, constant_like(ir, a, least));
+    tw_id unfit = tw_ir_apply(ir, TW_OP_BIT_OR, tw_ir_apply(ir, TW_OP_BIT_OR, too_high, too_low), tw_ir_apply(ir, TW_OP_NE, a, a));
+    tw_id value = tw_ir_convert(ir, tw_ir_select(ir, unfit, constant_like(ir, a, 0), a), type);
+    value = tw_ir_select(ir, too_low, constant(ir, type, least), value);
+    return tw_ir_select(ir, too_high, constant(ir, type, above), value);
+}
+
+/* A count that is negative or above 63 shifts everything out. */
+static tw_id shift(tw_ir *ir, tw_op op, tw_id a, tw_id count)
+{
+    count = tw_ir_convert(ir, count, TW_U64);
+    tw_id most = constant(ir, TW_U64, 63), is_within = tw_ir_apply(ir, TW_OP_LE, count, most);
+    tw_id shifted = tw_ir_apply(ir, op, a, tw_ir_select(ir, is_within, count, most));
+    bool keeps_sign = op == TW_OP_SHIFT_RIGHT && ir->nodes[a]->type == TW_I64;
+    return keeps_sign ? shifted : tw_ir_select(ir, is_within, shifted, constant_like(ir, a, 0));
+}
+
 static tw_number cast(tw_ir *ir, tw_number a, tw_type type)
 {
+    const tw_ir_node *from = ir->nodes[a.real];
+    if (tw_type_is_integer(type) && !tw_type_is_integer(from->type) && from->form == TW_IR_VECTOR)
+        return real(to_integer(ir, a.real, type));
     tw_type part = tw_types[type].part;
     bool keeps_imag = a.imag != TW_NONE && tw_type_is_complex(type);
     return (tw_number){tw_ir_convert(ir, tw_arithmetic_value(ir, a.real, part), part),
@@ -167,6 +192,9 @@ static tw_number function(tw_ir *ir, tw_op op, tw_type type, const tw_number *ar
         return divide(ir, one, a);
     case TW_OP_RSQRT:
         return divide(ir, one, function(ir, TW_OP_SQRT, type, args, mask));
+    case TW_OP_SHIFT_LEFT:
+    case TW_OP_SHIFT_RIGHT:
+        return real(shift(ir, op, a.real, args[1].real));
     case TW_OP_SIGN:
         return real(sign(ir, a.real));
     case TW_OP_ABS:

@@ -10,7 +10,7 @@ typedef struct {
     tw_id real, imag;
 } tw_number;
 
-bool tw_arithmetic_supports(tw_op op, tw_type operand, tw_type result);
+bool tw_arithmetic_supports(tw_op op, tw_type operand);
 
 /* `operand` is the type of args[0]. Library functions are called on the lanes in `mask` alone. */
 tw_number tw_arithmetic_apply(tw_ir *ir, tw_op op, tw_type operand, tw_type result,

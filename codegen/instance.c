@@ -331,10 +331,10 @@ static tw_status convert_apply(builder *b, scope *s, const tw_expr *expr, int *n
         *node = multiply_out(b->graph, made.args[0], power->constant.integer);
         return TW_OK;
     }
-    if (!tw_arithmetic_supports(expr->op, operand, expr->type))
+    if (!tw_arithmetic_supports(expr->op, operand))
         return tw_error_at(
             b->err, TW_ERR_UNSUPPORTED, expr->where, "`%s` of %s does not compile yet",
-            expr->op == TW_OP_CAST ? tw_types[expr->type].name : tw_ops[expr->op].name,
+            tw_ops[expr->op].name,
             tw_types[operand].name);
     *node = tw_graph_node(b->graph, made);
     return TW_OK;

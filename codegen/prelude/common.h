@@ -18,7 +18,7 @@ typedef unsigned long long u64;
 #ifdef __clang__
 #define TW_SHUFFLE(type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define TW_SHUFFLE(type, a, b, ...) __builtin_shuffle(a, b, (type##_test){__VA_ARGS__})
+#define TW_SHUFFLE(type, a, b, ...) type##_shuffle(a, b, (type##_test){__VA_ARGS__})
 #endif
 
 #if defined(__AVX512F__)

@@ -146,6 +146,19 @@ TW_INLINE void F(stream)(E *to, V v, unsigned mask, int alignment)
 }
 #endif
 
+#ifndef __clang__
+TW_INLINE V F(shuffle)(V a, V b, F(test) picks)
+{
+#if ON_X86 && BYTES == 64
+    /* gcc 12 takes some 512-bit shuffles, such as 0,1,3,4,4,5,6,7, for in-lane ones. */
+    __asm__(X86("vpermt2") " %2, %1, %0" : "+v"(a) : "v"(picks), "v"(b));
+    return a;
+#else
+    return __builtin_shuffle(a, b, picks);
+#endif
+}
+#endif
+
 TW_INLINE V F(select)(F(test) test, V a, V b)
 {
     return (V)((test & (F(test))a) | (~test & (F(test))b));
