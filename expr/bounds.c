@@ -104,14 +104,13 @@ static void obey(tw_checker *c, tw_linear rest, const tw_index *index)
     int64_t factor = tw_linear_coefficient(&rest, index);
     if (!tw_linear_substitute(c, &rest, index, &(tw_linear){0}))
         return;
+    int64_t step = factor > 0 ? factor : -factor;
+    rest.constant += factor < 0 ? step : 0; /* An upper bound is one past the last. */
     const tw_expr *bound = tw_linear_build(c, &rest, at);
-    if (factor != 1 && factor != -1)
-        bound = tw_node_apply(c, TW_OP_FLOOR_DIV, bound,
-                              tw_node_integer(c, factor > 0 ? factor : -factor, at), at);
+    if (step > 1)
+        bound = tw_node_apply(c, TW_OP_FLOOR_DIV, bound, tw_node_integer(c, step, at), at);
     tighten(c, variable,
-            factor<0, factor> 0
-                ? tw_node_apply(c, TW_OP_NEG, bound, NULL, at)
-                : tw_node_apply(c, TW_OP_ADD, bound, tw_node_integer(c, 1, at), at));
+            factor<0, factor> 0 ? tw_node_apply(c, TW_OP_NEG, bound, NULL, at) : bound);
 }
 
 /* Counts the indices that could shrink to meet the need, and gives one of them. */

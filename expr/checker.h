@@ -93,6 +93,7 @@ typedef struct tw_needs tw_needs;
 typedef struct {
     tw_stage stage;
     int loop_depth;
+    bool is_optional;      /* the checker made it, and drops it if nothing reads it */
     const tw_needs *needs; /* of a temporary: what must hold of its indices when it is read */
     int last_read;         /* the rest is for snapshots */
     int stale_count;

@@ -1,4 +1,5 @@
 /* Reads the sections of a spec into a document. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -151,6 +152,19 @@ static void add_kernel(tw_parser *p, tw_symbol *name, const tw_yaml *body)
     TW_PUSH(p->front.arena, document->kernels, document->outline.kernel_count, kernel);
 }
 
+/* A kernel's name may label files, so it holds nothing that a path or a shell would act on. */
+static tw_symbol *read_kernel_name(tw_parser *p, const tw_yaml *key)
+{
+    const char *end = key->text;
+    while ((unsigned char)*end >= 0x80 || isalnum((unsigned char)*end) || *end == '_' ||
+           (end > key->text && (*end == '-' || *end == '.')))
+        end++;
+    if (*end || end == key->text)
+        tw_front_fail(&p->front, key->offsets[end - key->text],
+                      "a kernel's name is made of letters, digits, `_`, `-` and `.`: rename it");
+    return tw_symbol_intern(p, (tw_span){key->text, end}, key->at);
+}
+
 static void read_kernels(tw_parser *p)
 {
     static const char main_name[] = "main";
@@ -164,11 +178,8 @@ static void read_kernels(tw_parser *p)
     if (equations)
         add_kernel(p, tw_symbol_intern(p, (tw_span){main_name, strchr(main_name, 0)}, 0),
                    equations);
-    for (int k = 0; k < kernels.count; k++) {
-        const tw_yaml *key = key_of(kernels, k);
-        tw_span name = {key->text, strchr(key->text, 0)};
-        add_kernel(p, tw_symbol_intern(p, name, key->at), value_of(kernels, k));
-    }
+    for (int k = 0; k < kernels.count; k++)
+        add_kernel(p, read_kernel_name(p, key_of(kernels, k)), value_of(kernels, k));
 }
 
 static void read_root(void *context)

@@ -218,7 +218,8 @@ static void append(lexer *l, tw_token token)
 static void append_stop(lexer *l, int kind)
 {
     const char *end = l->count ? l->parser->tokens[l->count - 1].span.end : l->node->text;
-    size_t at = l->count ? offset_of(l, end - 1) + 1 : l->node->at;
+    size_t at = l->count ? offset_of(l, end - 1) : l->node->at;
+    at += l->count && at < l->parser->front.source->length;
     append(l, (tw_token){.kind = kind, .at = at, .span = {end, end}});
 }
 

@@ -25,7 +25,10 @@ static const tw_expr *add_multiple(tw_checker *c, const tw_expr *sum, const tw_e
                                    int64_t factor)
 {
     size_t at = term->where.offset;
-    term = tw_node_apply(c, TW_OP_MUL, tw_node_integer(c, factor, at), term, at);
+    if (factor == -1)
+        term = tw_node_apply(c, TW_OP_NEG, term, NULL, at);
+    else
+        term = tw_node_apply(c, TW_OP_MUL, tw_node_integer(c, factor, at), term, at);
     return sum ? tw_node_apply(c, TW_OP_ADD, sum, term, at) : term;
 }
 

@@ -65,8 +65,8 @@ typedef struct {
     int clock, loop_depth;
     int loop_ends[TW_MAX_NESTING + 2];
     tw_formula *formula; /* the temporary whose formula is being scanned, or NULL */
-    bool found;
-    int epoch; /* snapshots are shared only within a run of plain statements */
+    bool found;          /* something to insert or to drop */
+    int epoch;           /* snapshots are shared only within a run of plain statements */
 } pass;
 
 static void read_at(tw_formula *formula, int time)
@@ -127,11 +127,17 @@ static void tick(pass *p)
     p->checker->visit++;
 }
 
+static bool is_spare(const tw_stage *stage)
+{
+    return stage && tw_formula_of(stage)->is_optional && !tw_formula_of(stage)->last_read;
+}
+
 static void scan_stage(pass *p, const tw_statement *statement)
 {
     const tw_stage *stage = statement->stage;
     if (stage->target)
         tw_instance_of(stage->target)->next_write = ++p->clock;
+    p->found |= is_spare(stage);
     if (statement->kind == TW_STATEMENT_DEFINE && !tw_formula_of(stage)->last_read)
         return;
     p->formula = statement->kind == TW_STATEMENT_DEFINE ? tw_formula_of(stage) : NULL;
@@ -236,7 +242,8 @@ static tw_block rebuild(pass *p, tw_block block)
         } else if (tw_formula_of(statement.stage)->stale_count > 0) {
             redirect(p, tw_formula_of(statement.stage));
         }
-        TW_PUSH(c->front.arena, fresh.statements, fresh.count, statement);
+        if (!is_spare(statement.stage))
+            TW_PUSH(c->front.arena, fresh.statements, fresh.count, statement);
     }
     p->epoch++;
     c->block = outer;

@@ -28,12 +28,13 @@ static void define(tw_checker *c, tw_formula *formula)
 /* Later statements use `value`, which has no indices, as it is now: so it becomes a temporary. */
 static const tw_expr *pin(tw_checker *c, const tw_expr *value, const char *owner)
 {
-    if (!value || !tw_node_of(value)->reads || value->op == TW_OP_TEMPORARY)
+    if (!value || !tw_node_of(value)->reads || (value->op == TW_OP_TEMPORARY && !value->count))
         return value;
     size_t at = value->where.offset;
     const char *name = tw_front_format(&c->front, "%s.%d", owner, c->program->stage_count);
     tw_temporary pinned = {.formula = tw_formula_create(c, name, (tw_variables){0}, at)};
     pinned.formula->stage.value = value;
+    pinned.formula->is_optional = true;
     define(c, pinned.formula);
     return tw_temporary_read(c, &pinned, NULL, at);
 }

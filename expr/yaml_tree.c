@@ -70,28 +70,48 @@ static yaml_event_type_t advance(reader *r)
     return r->event.type;
 }
 
-/* A scalar is its source with some spaces, quotes and backslashes taken out. */
+/* Skips the anchor, the tag, and the opening quote or the header of a block. */
+static size_t find_content(const reader *r, size_t at, size_t end)
+{
+    const char *source = r->front->source->text;
+    yaml_scalar_style_t style = r->event.data.scalar.style;
+    while (at < end && (source[at] == '&' || source[at] == '!')) {
+        at += strcspn(source + at, " \t\r\n");
+        at += strspn(source + at, " \t\r\n");
+    }
+    if (style == YAML_LITERAL_SCALAR_STYLE || style == YAML_FOLDED_SCALAR_STYLE)
+        return at + strcspn(source + at, "\r\n");
+    return at + (style != YAML_PLAIN_SCALAR_STYLE);
+}
+
+/* How many bytes of the source the escape at `c` takes, in double quotes. */
+static size_t escape_length(const char *c)
+{
+    return c[1] == 'x' ? 4 : c[1] == 'u' ? 6 : c[1] == 'U' ? 10 : 2;
+}
+
+/* A scalar is its source with blanks folded and escapes replaced. */
 static const uint32_t *trace_scalar(reader *r, const char *text, size_t length, size_t at)
 {
     const char *source = r->front->source->text;
     size_t end = byte_of(r, r->event.end_mark);
-    yaml_scalar_style_t style = r->event.data.scalar.style;
-    if (r->event.data.scalar.anchor || r->event.data.scalar.tag)
-        while (at < end && (source[at] == '&' || source[at] == '!')) {
-            at += strcspn(source + at, " \t\r\n");
-            at += strspn(source + at, " \t\r\n");
-        }
-    if (style == YAML_LITERAL_SCALAR_STYLE || style == YAML_FOLDED_SCALAR_STYLE)
-        at += strcspn(source + at, "\r\n");
-    else if (style != YAML_PLAIN_SCALAR_STYLE)
-        at++;
+    bool has_escapes = r->event.data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE;
     uint32_t *offsets = TW_NEW(r->front->arena, uint32_t, length + 1);
+    at = find_content(r, at, end);
     for (size_t k = 0; k < length; k++) {
         bool blank = text[k] == ' ' || text[k] == '\n' || text[k] == '\t';
-        while (!blank && at < end && source[at] != text[k] && strchr(" \t\r\n'\"\\", source[at]))
+        while (!blank && at < end &&
+               strchr(" \t\r\n", source[at + (has_escapes && source[at] == '\\')]))
             at++;
-        offsets[k] = (uint32_t)(at < end ? at : end);
-        at += !blank || (at < end && source[at] == text[k]);
+        at = at < end ? at : end;
+        offsets[k] = (uint32_t)at;
+        if (has_escapes && source[at] == '\\') {
+            while (tw_utf8_continues(text[k + 1]))
+                offsets[++k] = (uint32_t)at;
+            at += escape_length(source + at);
+        } else {
+            at += !blank || source[at] == text[k];
+        }
     }
     offsets[length] = (uint32_t)(at < end ? at : end);
     return offsets;
