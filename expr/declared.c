@@ -128,11 +128,12 @@ static void gather_entries(tw_checker *c, table *t, const tw_syntax *syntax, int
 static tw_instance *build_table(tw_checker *c, const tw_definition *constant, tw_size_set *sizes)
 {
     int rank = 0, extents[TW_MAX_RANK];
-    for (const tw_syntax *row = constant->value; row && row->kind == TW_SYNTAX_LIST;) {
+    for (const tw_syntax *row = constant->value; row->kind == TW_SYNTAX_LIST; row = row->args[0]) {
         if (rank == TW_MAX_RANK)
             tw_front_fail(&c->front, row->at, "a table has at most %d axes", TW_MAX_RANK);
         extents[rank++] = row->count;
-        row = row->count ? row->args[0] : NULL;
+        if (row->count == 0)
+            break;
     }
     table t = {.instance = create_instance(c, constant->name, TW_ROLE_TABLE, rank),
                .sizes = sizes,

@@ -151,17 +151,19 @@ static tw_syntax *parse_reduction(tw_parser *p, tw_syntax *syntax)
     syntax->kind = TW_SYNTAX_REDUCE;
     syntax->reducer = find_reducer(p, syntax);
     tw_range *ranges = NULL;
+    int count = 0;
     p->token++;
     do {
         const tw_syntax *item = tw_parse_expression(p);
         tw_range range = {.name = item->name, .at = item->at, .span = item->span};
         if (item->kind != TW_SYNTAX_NAME)
             range = tw_parse_range(p, item);
-        tw_parse_check_range(p, &range, ranges, syntax->range_count);
-        TW_PUSH(p->front.arena, ranges, syntax->range_count, range);
+        tw_parse_check_range(p, &range, ranges, count);
+        TW_PUSH(p->front.arena, ranges, count, range);
         stand_over(p, syntax, item);
     } while (tw_token_accept(p, ","));
     syntax->ranges = ranges;
+    syntax->range_count = count;
     if (tw_token_accept(p, "where")) {
         syntax->condition = tw_parse_expression(p);
         stand_over(p, syntax, syntax->condition);
