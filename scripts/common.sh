@@ -8,6 +8,18 @@ step() {
     printf '\n== %s\n' "$*"
 }
 
+# check TITLE COMMAND...; a failure does not stop the checks that follow.
+failed=
+check() {
+    step "$1"
+    "${@:2}" || failed+=$'\n  '$1
+}
+
+conclude() {
+    step "${failed:+Failed:}${failed:-All checks passed}"
+    [[ -z $failed ]]
+}
+
 # Whether what a Debian package provides is here, however it was installed.
 is_present() {
     case $1 in
