@@ -23,7 +23,7 @@ typedef struct {
 static void fail_for_memory(run *r, tw_location where, const char *name)
 {
     r->evaluator.status = tw_error_at(r->evaluator.err, TW_ERR_MEMORY, where,
-                                      "there is not enough memory for '%s'", name);
+                                      "there is not enough memory for `%s`", name);
 }
 
 static bool charge(run *r, size_t bytes, tw_location where, const char *name)
@@ -33,7 +33,7 @@ static bool charge(run *r, size_t bytes, tw_location where, const char *name)
     if (r->cap && bytes > r->cap - r->used) {
         r->evaluator.status = tw_error_at(
             r->evaluator.err, TW_ERR_MEMORY, where,
-            "with '%s' the plain evaluator needs at least %zu bytes, but the memory cap is %zu",
+            "with `%s` the plain evaluator needs at least %zu bytes, but the memory cap is %zu",
             name, r->used + bytes, r->cap);
         return false;
     }

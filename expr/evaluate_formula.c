@@ -59,9 +59,9 @@ static void fail_outside(tw_evaluator *e, tw_location where, const char *access,
 {
     if (e->status == TW_OK)
         e->status = tw_error_at(e->err, TW_ERR_RUN, where,
-                                "%s '%s' is out of range: subscript %d is %" PRId64
-                                ", but must be at least %" PRId64 " and below %" PRId64,
-                                access, name, axis + 1, position, low, high);
+                                "out of range: `%s` is %s at %" PRId64
+                                " on axis %d, outside %" PRId64 " <= subscript < %" PRId64,
+                                name, access, position, axis, low, high);
 }
 
 static void *element_at(const tw_evaluator *e, const tw_tensor *tensor, int64_t offset)
@@ -76,7 +76,7 @@ void *tw_evaluator_destination(tw_evaluator *e, const tw_stage *stage)
     for (int axis = 0; axis < tensor->rank; axis++) {
         int64_t position = integer_of(e, stage->subscripts[axis]);
         if (position < 0 || position >= tensor->extents[axis])
-            fail_outside(e, stage->where, "a write to", tensor->name, axis, position, 0,
+            fail_outside(e, stage->where, "written", tensor->name, axis, position, 0,
                          tensor->extents[axis]);
         else
             offset += position * e->views[tensor->id].strides[axis];
@@ -137,7 +137,7 @@ static tw_value read_tensor(tw_evaluator *e, const tw_expr *expr)
             (expr->boundaries && cross(&expr->boundaries[axis], extent, &position, &seen)))
             offset += position * e->views[tensor->id].strides[axis];
         else
-            fail_outside(e, expr->where, "a read of", tensor->name, axis, position, 0, extent);
+            fail_outside(e, expr->where, "read", tensor->name, axis, position, 0, extent);
     }
     if (e->status != TW_OK)
         return (tw_value){.type = expr->type};
@@ -169,7 +169,7 @@ __attribute__((noinline)) static tw_value read_temporary(tw_evaluator *e, const 
         int64_t position = e->indices[index->id];
         int64_t low = integer_of(e, index->low), high = integer_of(e, index->high);
         if (position < low || position >= high)
-            fail_outside(e, expr->where, "a read of", stage->name, axis, position, low, high);
+            fail_outside(e, expr->where, "read", stage->name, axis, position, low, high);
     }
     tw_value value = tw_evaluator_value(e, stage->value);
     exchange_indices(e, stage, positions);
@@ -262,7 +262,7 @@ static tw_value pick(tw_evaluator *e, const tw_expr *expr)
     int64_t position = integer_of(e, expr->args[0]);
     if (position >= 0 && position < expr->count - 1)
         return tw_evaluator_value(e, expr->args[position + 1]);
-    fail_outside(e, expr->where, "a pick from", "[...]", 0, position, 0, expr->count - 1);
+    fail_outside(e, expr->where, "read", "[...]", 0, position, 0, expr->count - 1);
     return (tw_value){.type = expr->type};
 }
 

@@ -90,7 +90,7 @@ static tw_value saturate(double real, tw_type type)
 {
     bool is_signed = tw_types[type].kind == TW_KIND_SIGNED;
     uint64_t greatest = UINT64_MAX >> (64 - 8 * tw_types[type].size + is_signed);
-    double limit = 2 * (double)(greatest / 2 + 1); /* greatest + 1, exactly */
+    double limit = 2 * (double)((greatest >> 1) + 1); /* greatest + 1, exactly */
     if (isnan(real))
         return from_bits(type, 0);
     if (real >= limit)

@@ -53,8 +53,8 @@ def call(text, inputs, reference, kernel=None, **options):
         raise
 
 
-def check_text(text, inputs, expected, ulps=0, kernel=None):
-    for reference in (True, False):
+def check_text(text, inputs, expected, ulps=0, kernel=None, compiled=True):
+    for reference in (True, False) if compiled else (True,):
         outputs = call(text, inputs, reference, kernel)
         for name, value in expected.items() if outputs is not None else ():
             got, want = np.asarray(outputs[name]), np.asarray(value)

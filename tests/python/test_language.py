@@ -141,13 +141,17 @@ def test_a_statement_reads_everything_before_it_writes(equation, result):
 @pytest.mark.parametrize(
     ("equation", "positions", "match"),
     [
-        ("y[i] = u[c[i]]", [0, 5], "'u' is out of range: subscript 1 is 5"),
-        ("y[i] = u[c[i]]", [-1, 0], "'u' is out of range: subscript 1 is -1"),
+        ("y[i] = u[c[i]]", [0, 5], "`u` is read at 5 on axis 0, outside 0 <= subscript < 5"),
+        ("y[i] = u[c[i]]", [-1, 0], "`u` is read at -1"),
         ("y[i] = u[c[i]]", [2**62, 0], "out of range"),
-        ("y[c[i]] += u[0]", [0, 2], "write to 'y' is out of range"),
+        ("y[c[i]] += u[0]", [0, 2], "`y` is written at 2"),
         ("y[i] = u[i+4] where c[i] > 0", [1, 1], "out of range"),
         ("y[i] = [u[0], u[1]][c[i]]", [1, 2], "out of range"),
-        ("t[i] = u[i] for 1 <= i < 3\ny[i] = t[c[i]]", [1, 3], "'t' is out of range"),
+        (
+            "t[i] = u[i] for 1 <= i < 3\ny[i] = t[c[i]]",
+            [1, 3],
+            "`t` is read at 3 on axis 0, outside 1 <=",
+        ),
         ("y[i] = u[0] + 7 // c[i]", [1, 0], "division by zero"),
         ("y[i] = u[0] + 7 % c[i]", [1, 0], "division by zero"),
         ("y[i] = u[0] + 2 ** c[i]", [1, -1], "negative power"),

@@ -103,7 +103,9 @@ void test_array_set(test_array *array, int64_t number, double real, double imag)
 
 bool test_array_gaps_survived(test_array *array)
 {
-    for (int64_t number = test_array_count(array) - 1; array->pages && number >= 0; number--)
+    if (!array->pages)
+        return true; /* The caller's own memory was never poisoned. */
+    for (int64_t number = test_array_count(array) - 1; number >= 0; number--)
         poison(array, element(array, number), (size_t)tw_types[array->type].size);
     for (size_t at = 0; at < array->bytes; at++) {
         char found = array->pages[at];
