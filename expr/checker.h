@@ -106,7 +106,6 @@ typedef struct {
     int rank, block_depth;
     bool is_read;
     tw_axis *axes;
-    int *axis_of;        /* for each of the stage's indices, its axis */
     tw_formula *formula; /* the latest */
 } tw_temporary;
 

@@ -76,6 +76,16 @@ static void print_element(tw_text *text, const char *name, const tw_expr *const 
     tw_text_add(text, count ? "]" : "");
 }
 
+static void print_temporary(tw_text *text, const tw_expr *read)
+{
+    tw_text_add(text, read->stage->name);
+    for (int k = 0; k < read->count; k++) {
+        tw_text_add(text, k ? "," : "[");
+        print_expr(text, read->args[read->stage->written[k]], LOOSEST);
+    }
+    tw_text_add(text, read->count ? "]" : "");
+}
+
 static void print_range(tw_text *text, const tw_index *index, bool downwards)
 {
     print_expr(text, downwards ? index->high : index->low, BIT_OR);
@@ -125,9 +135,10 @@ static void print_atom(tw_text *text, const tw_expr *expr)
         tw_text_add(text, expr->index->name);
         break;
     case TW_OP_READ:
+        print_element(text, expr->tensor->name, expr->args, expr->count);
+        break;
     case TW_OP_TEMPORARY:
-        print_element(text, expr->op == TW_OP_READ ? expr->tensor->name : expr->stage->name,
-                      expr->args, expr->count);
+        print_temporary(text, expr);
         break;
     case TW_OP_REDUCE:
         tw_text_add(text, tw_reducer_names[expr->reducer]);
@@ -171,7 +182,7 @@ static void print_formula(tw_text *text, const tw_statement *statement)
     } else if (statement->kind == TW_STATEMENT_DEFINE) {
         tw_text_add(text, stage->name);
         for (int k = 0; k < stage->index_count; k++)
-            tw_text_format(text, "%s%s", k ? "," : "[", stage->indices[k]->name);
+            tw_text_format(text, "%s%s", k ? "," : "[", stage->indices[stage->written[k]]->name);
         tw_text_add(text, stage->index_count ? "]" : "");
     }
     for (int k = 0; k < statement->list_count; k++)

@@ -121,6 +121,10 @@ struct tw_stage {
 
     bool bounded; /* a temporary that may be read only inside its indices' ranges */
 
+    /* A temporary's indices, and the subscripts of its reads, are in an order that suits their
+     * ranges. For printing, this gives the place among them of each axis as it was written. */
+    const int *written;
+
     /* target[subscripts] = value, or += or -= it, wherever `condition` (if any) holds. The value
      * has the target's type for `=`; otherwise the sum is made in the value's type, then cast. */
     const tw_tensor *target;

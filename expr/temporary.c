@@ -8,7 +8,7 @@ const tw_expr *tw_temporary_read(tw_checker *c, const tw_temporary *temporary,
     const tw_stage *stage = &temporary->formula->stage;
     const tw_expr *args[TW_MAX_RANK];
     for (int k = 0; k < temporary->rank; k++)
-        args[k] = subscripts[temporary->axis_of[k]];
+        args[stage->written[k]] = subscripts[k];
     tw_expr read = {.op = TW_OP_TEMPORARY, .type = stage->value->type, .count = temporary->rank};
     read.args = args;
     read.stage = stage;
@@ -83,7 +83,8 @@ static void make_axes(tw_checker *c, tw_temporary *temporary, tw_variables targe
 {
     const char *name = temporary->name->text;
     temporary->axes = TW_NEW(c->front.arena, tw_axis, targets.count);
-    temporary->axis_of = TW_NEW(c->front.arena, int, targets.count);
+    int *written = TW_NEW(c->front.arena, int, targets.count);
+    temporary->formula->stage.written = written;
     for (int k = 0; k < targets.count; k++) {
         tw_index *index = &targets.items[k]->index;
         tw_axis *axis = &temporary->axes[k];
@@ -92,9 +93,8 @@ static void make_axes(tw_checker *c, tw_temporary *temporary, tw_variables targe
         axis->number = k;
         axis->high = enclose(c, &index->high, true, name);
         axis->low = axis->high ? enclose(c, &index->low, false, name) : NULL;
-        for (int place = 0; place < targets.count; place++)
-            if (temporary->formula->stage.indices[place] == index)
-                temporary->axis_of[place] = k;
+        while (temporary->formula->stage.indices[written[k]] != index)
+            written[k]++;
     }
 }
 
@@ -213,7 +213,7 @@ static void check_later(tw_checker *c, const tw_line *line, tw_temporary *tempor
     tw_variables indices = {targets.count, TW_NEW(c->front.arena, tw_variable *, targets.count)};
     const tw_expr *own[TW_MAX_RANK];
     for (int k = 0; k < targets.count; k++) {
-        indices.items[k] = targets.items[temporary->axis_of[k]];
+        indices.items[old->written[k]] = targets.items[k];
         own[k] = targets.items[k]->expr;
     }
     const tw_index *domain = inherit_domain(c, old, indices);
@@ -227,6 +227,7 @@ static void check_later(tw_checker *c, const tw_line *line, tw_temporary *tempor
                               value, line->at);
     formula->stage.value = choose(c, tw_node_both(c, inside, where), value, before, line->at);
     formula->stage.bounded = old->bounded;
+    formula->stage.written = old->written;
     temporary->formula = formula;
     define_pinned(c, formula);
 }

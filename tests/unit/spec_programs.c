@@ -124,6 +124,8 @@ static void temporaries_keep_the_values_of_their_moment(void **state)
          "s = sum[0 <= i < t.1](t[i])\n"},
         {LINE("t[i] = x[i] - x[i+m]" THEN "y[i] = t[i]"),
          "t[i] = x[i] - x[i + m]" ALL "y[i] = t[i]" ALL},
+        {LINE("t[k,j,i] = S[i,j] + x[k] for 0 <= k <= i" THEN "s = t[1,2,3]"),
+         "t[k,j,i] = S[i,j] + x[k] for 0 <= j < 8, 0 <= i < 8, 0 <= k < i + 1\ns = t[1,2,3]\n"},
         {LINE("f[i] = p[i+1] - p[i]" THEN "y[i] = f[i] - f[i-1]"),
          "f[i] = p[i + 1] - p[i]" ALL "y[i] = f[i] - f[i - 1]" ALL},
         {LINE("d[i] = x[i+1] - x[i] for interior" THEN "s = sum[i](d[i])" THEN
