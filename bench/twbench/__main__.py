@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import shlex
 import sys
 import tempfile
 import textwrap
@@ -64,13 +65,16 @@ def _run(options: argparse.Namespace) -> Record:
     chosen = _chosen(options, suites)
     kept = Record.load(options.json) if options.json and options.json.exists() else Record()
     product = Worker("tilewright", "product.Product")
-    record = Record(f"{machine.describe()}; {product.call('describe')}", machine.cache_bytes())
+    ceilings = product.call("ceilings", 1 if options.no_peers else 4)
+    record = Record(f"{machine.describe()}; {ceilings}", machine.cache_bytes())
     print(record.machine)
     peers = _start_peers(record) if chosen and not options.no_peers else []
     words = [*options.suites, *["--quick"] * options.quick, *["--cases DIR"] * bool(options.cases)]
+    words += ["--only", shlex.quote(options.only)] * bool(options.only)
     command = f"bench/run {' '.join(words)} --budget {options.budget:g} --seed {options.seed}"
     kept.machine, kept.cache_bytes = record.machine, record.cache_bytes
-    kept.command, kept.peers = kept.command or command, kept.peers | record.peers
+    kept.commands = list(dict.fromkeys([*kept.commands, command]))
+    kept.peers |= record.peers
     for suite, case in chosen:
         result = measure(suite, case, product, peers, options.budget)
         print(case_line(result), flush=True)

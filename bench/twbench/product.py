@@ -100,10 +100,11 @@ class Product(Contender):
         self._call("tw_bench_roofline", amounts, single, c.byref(seconds))
         return seconds.value
 
-    def describe(self) -> str:
-        rates = (c.c_double * 3)()
-        self._call("tw_bench_ceilings", rates)
-        double, single, copy = (rate / 1e9 for rate in rates)
+    def ceilings(self, trials: int) -> str:
+        measured = [(c.c_double * 3)() for _ in range(trials)]
+        for rates in measured:
+            self._call("tw_bench_ceilings", rates)
+        double, single, copy = (max(rates) / 1e9 for rates in zip(*measured, strict=True))
         return f"FMA peak {double:.0f} GFLOP/s in f64 and {single:.0f} in f32, copy {copy:.0f} GB/s"
 
     def first_result(self, case: Case, python: bool) -> tuple[float, Array, Array]:

@@ -12,7 +12,7 @@ from .measure import Result
 class Record:
     machine: str = ""
     cache_bytes: int = 0
-    command: str = ""
+    commands: list[str] = field(default_factory=list)
     peers: dict[str, str] = field(default_factory=dict)  # what each runs, or why it does not
     results: list[Result] = field(default_factory=list)
     latency: dict[str, dict[str, float]] = field(default_factory=dict)

@@ -59,8 +59,9 @@ def write_report(record: Record, page: Path) -> None:
         raise ValueError(f"{page} lacks the lines {BEGIN.strip()} and {END.strip()}")
     picture = page.with_suffix(".svg")
     picture.write_text(chart(record))
+    commands = "\n".join(record.commands)
     figures = (
-        f"Measured with `{record.command}` on {record.machine}.\n\n"
+        f"Measured on {record.machine}, with\n\n```sh\n{commands}\n```\n\n"
         f"![Each case's share of roofline, beside its fastest peer's]({picture.name})\n\n"
     )
     page.write_text(head + BEGIN + figures + summary(record) + END + tail)
