@@ -211,7 +211,7 @@ static void check_later(tw_checker *c, const tw_line *line, tw_temporary *tempor
     tw_check_for(c, line);
     check_axes(c, temporary, targets);
     tw_variables indices = {targets.count, TW_NEW(c->front.arena, tw_variable *, targets.count)};
-    const tw_expr *own[TW_MAX_RANK];
+    const tw_expr *own[TW_MAX_RANK] = {0};
     for (int k = 0; k < targets.count; k++) {
         indices.items[old->written[k]] = targets.items[k];
         own[k] = targets.items[k]->expr;
