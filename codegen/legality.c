@@ -25,8 +25,8 @@ static tw_status check_axis(const tw_group *g, const tw_schedule *s, int axis, t
     const char *reason = NULL;
     if (box < 1 || box > inner || inner > outer || outer > extent)
         reason = "it needs 1 <= box <= inner <= outer <= extent";
-    else if ((inner < extent && inner % box) || (outer < extent && outer % inner))
-        reason = "each tile must be whole, or a multiple of the next smaller one";
+    else if ((inner < extent && inner % box) || (outer < extent && outer % box))
+        reason = "each tile must be whole, or a multiple of the box";
     else if (!(g->parallel & TW_AXIS(axis)) && outer < extent)
         reason = "only parallel axes have outer tiles";
     else if (!((g->parallel | g->reduced) & TW_AXIS(axis)) && (box > 1 || inner < extent))

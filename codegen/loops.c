@@ -2,11 +2,9 @@
  * with run-time extents it goes one position at a time. */
 #include "codegen/loops.h"
 
-#include "base/numbers.h"
-
 static tw_id count_along(tw_ir *ir, const tw_span *span, int64_t size)
 {
-    if (span->lengths[0] && tw_max(span->lengths[0], span->lengths[1]) <= size)
+    if (span->lengths[0] && span->lengths[0] <= size)
         return tw_ir_int(ir, 1);
     return tw_ir_scalar_by(ir, TW_IR_DIVIDE, tw_ir_offset(ir, span->length, size - 1), size);
 }
@@ -25,15 +23,14 @@ tw_id tw_tile_count(tw_ir *ir, const tw_tile *tile, const tw_order *order, const
 static void narrow_span(tw_ir *ir, tw_span *span, int64_t size, tw_id index)
 {
     span->first = tw_ir_add_scaled(ir, span->first, index, size);
-    /* The longer of two lengths is a multiple of `size`, or within it. */
-    int64_t rest = span->lengths[1] % size;
-    bool divides = span->lengths[0] && !rest;
+    bool divides = span->lengths[0] != 0;
+    for (int i = TW_MAX_LENGTHS - 1; i > 0; i--) {
+        span->lengths[i] = span->lengths[i - 1] % size;
+        divides &= span->lengths[i] == 0;
+    }
+    span->lengths[0] = span->lengths[0] ? size : 0;
     tw_id left = tw_ir_add_scaled(ir, span->length, index, -size);
     span->length = divides ? tw_ir_int(ir, size) : tw_ir_scalar_by(ir, TW_IR_LEAST, left, size);
-    if (span->lengths[0]) {
-        span->lengths[0] = size;
-        span->lengths[1] = rest ? rest : size;
-    }
 }
 
 void tw_tile_narrow(tw_ir *ir, tw_tile *tile, const tw_order *order, const int64_t *sizes,
@@ -111,9 +108,11 @@ static void sweep_axis(sweep *s, int k, bool is_typical)
                 is_typical);
     if (!span->lengths[0] && box > 1)
         descend(s, k, tw_ir_add_scaled(ir, tail, tw_ir_loop(ir, zero, rest), 1), 0, 1, false);
-    for (int i = 0; span->lengths[0] && i < 2; i++) {
+    for (int i = 0; i < TW_MAX_LENGTHS; i++) {
         int64_t size = span->lengths[i] % box;
-        bool is_new = size && (i == 0 || size != span->lengths[0] % box);
+        bool is_new = size != 0;
+        for (int earlier = 0; earlier < i; earlier++)
+            is_new &= size != span->lengths[earlier] % box;
         if (is_new && tw_ir_if(ir, tw_ir_scalar_by(ir, TW_IR_EQUAL, rest, size)))
             descend(s, k, tail, 0, size, is_typical && !has_whole && i == 0);
     }

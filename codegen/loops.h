@@ -4,11 +4,14 @@
 
 #include "codegen/frame.h"
 
+enum { TW_MAX_LENGTHS = 3 }; /* of a whole tile, and of the last in a whole and a last outer one */
+
 /* The positions of one axis that a tile covers. */
 typedef struct {
     tw_id first, length;
-    int64_t lengths[2]; /* what the length can be; 0 if that is known only at run time */
-    int skip;           /* if `first` is negative, it is -skip, and only positions from 0 count */
+    int64_t lengths[TW_MAX_LENGTHS]; /* what the length can be, the longest first; the rest are 0,
+                                      * as are all if it is known only at run time */
+    int skip; /* if `first` is negative, it is -skip, and only positions from 0 count */
 } tw_span;
 
 typedef struct {

@@ -97,8 +97,8 @@ static void fill_stage(nest *n, int s, const tw_tile *tile)
         tw_span *span = &region.axes[axis];
         site->origin[axis] = span->first = tw_ir_offset(n->ir, span->first, -stage->below[axis]);
         span->length = tw_ir_offset(n->ir, span->length, halo[axis]);
-        for (int i = 0; i < 2 && span->lengths[i]; i++)
-            span->lengths[i] += halo[axis];
+        for (int i = 0; i < TW_MAX_LENGTHS; i++)
+            span->lengths[i] += span->lengths[i] ? halo[axis] : 0;
     }
     tw_order order;
     int rising[TW_MAX_AXES];
@@ -316,10 +316,8 @@ static tw_tile whole_tile(nest *n)
         n->extents[axis] =
             length ? tw_ir_int(n->ir, n->group->extents[axis])
                    : tw_ir_leaf(n->ir, TW_IR_SIZE, tw_size_slot(n->group, TW_NONE, axis));
-        whole.axes[axis] = (tw_span){tw_ir_int(n->ir, -skip),
-                                     tw_ir_offset(n->ir, n->extents[axis], skip),
-                                     {length, length},
-                                     skip};
+        whole.axes[axis] = (tw_span){
+            tw_ir_int(n->ir, -skip), tw_ir_offset(n->ir, n->extents[axis], skip), {length}, skip};
     }
     return whole;
 }

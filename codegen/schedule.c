@@ -95,16 +95,30 @@ static void set(tw_schedule *s, const knob *k, int at, int64_t value)
         s->lane_count = at + 1;
 }
 
+/* How many entries of a knob mean something. */
+static int length_of(const tw_schedule *s, const knob *k, const tw_group *group)
+{
+    return k->offset == offsetof(tw_schedule, lanes) ? s->lane_count : capacity(k, group);
+}
+
+bool tw_schedule_equal(const tw_schedule *a, const tw_schedule *b, const tw_group *group)
+{
+    for (const knob *k = knobs; k < knobs + TW_COUNT(knobs); k++)
+        for (int at = length_of(a, k, group) - 1; at >= 0; at--)
+            if (get(a, k, at) != get(b, k, at))
+                return false;
+    return a->lane_count == b->lane_count;
+}
+
 void tw_schedule_print(const tw_schedule *schedule, const tw_group *group, tw_text *text)
 {
     tw_schedule plain = blank(group);
     for (const knob *k = knobs; k < knobs + TW_COUNT(knobs); k++) {
-        int count = capacity(k, group);
-        if (k->offset == offsetof(tw_schedule, lanes))
-            count = schedule->lane_count;
-        else
-            while (k != knobs && count && get(schedule, k, count - 1) == get(&plain, k, count - 1))
-                count--;
+        int count = length_of(schedule, k, group);
+        bool is_always_whole = k == knobs || k->offset == offsetof(tw_schedule, lanes);
+        while (!is_always_whole && count &&
+               get(schedule, k, count - 1) == get(&plain, k, count - 1))
+            count--;
         if (count && k->offset == offsetof(tw_schedule, order))
             count = group->axis_count;
         const char *separator = "=";

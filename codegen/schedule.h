@@ -55,6 +55,8 @@ typedef enum {
 /* A legal schedule: scalar loops on one thread. */
 tw_schedule tw_schedule_default(const tw_group *group);
 
+bool tw_schedule_equal(const tw_schedule *a, const tw_schedule *b, const tw_group *group);
+
 /* The one legality check: TW_ERR_SCHEDULE names what is wrong. */
 tw_status tw_schedule_check(const tw_schedule *schedule, const tw_group *group,
                             const tw_target *target, tw_error *err);

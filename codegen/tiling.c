@@ -32,8 +32,13 @@ int tw_anatomy_peelable(const tw_anatomy *anatomy)
 int64_t tw_tiling_count(const tw_tiling *tiling, tw_place level, tw_axes axes)
 {
     int64_t counts[TW_MAX_AXES];
-    TW_EACH_AXIS (axis, axes)
-        counts[axis] = tw_divide_up(tiling->tiles[TW_AT_WHOLE][axis], tiling->tiles[level][axis]);
+    TW_EACH_AXIS (axis, axes) {
+        int64_t whole = tiling->tiles[TW_AT_WHOLE][axis], size = tiling->tiles[level][axis];
+        int64_t outer = level == TW_AT_INNER ? tiling->tiles[TW_AT_OUTER][axis] : whole;
+        counts[axis] = outer == whole ? tw_divide_up(whole, size)
+                                      : whole / outer * tw_divide_up(outer, size) +
+                                            tw_divide_up(whole % outer, size);
+    }
     return tw_axes_volume(counts, axes);
 }
 

@@ -37,7 +37,7 @@ double tw_choose_improve(tw_space *space, const tw_weights *weights, int moves, 
         next = here;
         for (int changes = tw_space_below(space, 4) ? 1 : 2; changes > 0; changes--)
             tw_space_move(space, &next);
-        if (!tw_space_repair(space, &next) || memcmp(&next, &here, sizeof next) == 0)
+        if (!tw_space_repair(space, &next) || tw_schedule_equal(&next, &here, space->anatomy.group))
             continue;
         double next_score = tw_choose_score(space, &next, weights);
         double tolerance = 0.04 * (1 - (double)move / moves) * tw_random_unit(&space->random);

@@ -111,8 +111,12 @@ static void count_load(const tally *t, const int64_t *strides, tw_axes used, tw_
     double windows = count_windows(&m, m.from, t->lanes, &from);
     double sources = count_sources(&m, t->lanes, &from, &to);
     bool is_uniform = true;
-    for (int d = 0; d < m.count; d++)
+    double distinct = 1;
+    for (int d = 0; d < m.count; d++) {
         is_uniform &= m.to[d] >= t->lanes || m.from[d] == 0;
+        distinct *= m.from[d] ? (double)m.extents[d] : 1;
+    }
+    vectors = is_uniform ? distinct : vectors;
     double cost = is_scratch || is_uniform ? 1 : 1.7;
     if (!is_uniform && from.length % t->lanes && !t->tiling->anatomy->target->has_masks)
         cost *= 1.5;
@@ -206,12 +210,13 @@ static double count_cycles(const tally *t, const counts *c)
                       (t->tiling->anatomy->target->has_any_shuffle ? 1 : 2.5);
     double ports[] = {(c->arithmetic + shuffles) / 2, shuffles * 0.75,
                       c->loads * weight[TW_WEIGHT_LOADS] / 2, c->stores * weight[TW_WEIGHT_STORES]};
-    double most = 0, sum = 0;
+    double most = 0, second = 0, sum = 0;
     for (int p = 0; p < TW_COUNT(ports); p++) {
+        second = fmax(second, fmin(most, ports[p]));
         most = fmax(most, ports[p]);
         sum += ports[p];
     }
-    return most + 0.1 * (sum - most);
+    return most + 0.05 * (sum - most) + 0.25 * second * second / fmax(most, 1);
 }
 
 static double count_statements(const counts *c)

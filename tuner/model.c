@@ -8,7 +8,7 @@
 #include "tuner/instructions.h"
 #include "tuner/traffic.h"
 
-static const double cycles_a_second = 3.5e9, cycles_to_fork = 5000, cycles_a_tile = 25;
+static const double cycles_a_second = 4e9, cycles_to_fork = 5000, cycles_a_tile = 25;
 
 tw_weights tw_weights_normal(void)
 {

@@ -4,7 +4,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <xxhash.h>
 
 #include "codegen/gemm.h"
 #include "tuner/choose.h"
@@ -15,7 +14,7 @@ static const double wide_until = 0.45, retime_from = 0.88;
 
 typedef struct {
     tw_schedule schedule;
-    uint64_t hash;
+
     double seconds; /* the best of its timings; NAN until it has one */
     bool is_retimed;
 } trial;
@@ -29,27 +28,17 @@ struct tw_search {
     bool has_proposed_blas;
 };
 
-static uint64_t hash_schedule(const tw_search *search, const tw_schedule *s)
-{
-    tw_text line = {0};
-    tw_schedule_print(s, search->space.anatomy.group, &line);
-    uint64_t hash = XXH3_64bits(tw_text_string(&line), line.length);
-    tw_text_release(&line);
-    return hash;
-}
-
 static bool is_new(const tw_search *search, const tw_schedule *s)
 {
-    uint64_t hash = hash_schedule(search, s);
     for (int t = 0; t < search->count; t++)
-        if (search->trials[t].hash == hash)
+        if (tw_schedule_equal(&search->trials[t].schedule, s, search->space.anatomy.group))
             return false;
     return true;
 }
 
 static int add_trial(tw_search *search, const tw_schedule *s)
 {
-    search->trials[search->count] = (trial){*s, hash_schedule(search, s), NAN, false};
+    search->trials[search->count] = (trial){*s, NAN, false};
     return search->count++;
 }
 
@@ -66,9 +55,9 @@ tw_status tw_search_create(const tw_problem *problem, const tw_schedule *start, 
     }
     (*search)->trials = trials;
     /* Seeded by the clock, so that tuning again tries other schedules. */
-    tw_space_make(problem, 0, &(*search)->space);
+    tw_space_make(problem, (uint64_t)(tw_clock_seconds() * 1e6), &(*search)->space);
     add_trial(*search, start);
-    (*search)->space.random = trials[0].hash ^ (uint64_t)(tw_clock_seconds() * 1e3);
+
     return TW_OK;
 }
 

@@ -49,7 +49,7 @@ static void repair_tiles(const tw_group *g, tw_schedule *s)
         int64_t outer =
             g->parallel & TW_AXIS(axis) ? even_tile(s->outer[axis], s->box[axis], extent) : extent;
         s->inner[axis] = even_tile(s->inner[axis], s->box[axis], outer);
-        s->outer[axis] = outer < extent ? even_tile(outer, s->inner[axis], extent) : extent;
+        s->outer[axis] = outer;
     }
     for (int k = 0; k < g->axis_count; k++) {
         int axis = s->order[k];
@@ -142,7 +142,7 @@ static void move_outer(tw_space *space, tw_schedule *s)
     const tw_group *g = space->anatomy.group;
     for (int moves = 1 + tw_space_below(space, 2); g->parallel && moves > 0; moves--) {
         int axis = tw_space_pick_axis(space, g->parallel);
-        s->outer[axis] = resized(space, s->outer[axis], s->inner[axis], g->extents[axis]);
+        s->outer[axis] = resized(space, s->outer[axis], s->box[axis], g->extents[axis]);
     }
 }
 

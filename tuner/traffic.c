@@ -12,7 +12,7 @@
 enum { CACHES = 3, MOST_STREAMS = 16, FOLLOWED_ROWS = 24 };
 
 /* Cycles a line from the level after each cache, in a long run; and the size of one way of it. */
-static const double line_cycles[CACHES] = {1.6, 3.0, 5.5};
+static const double line_cycles[CACHES] = {1.6, 3.2, 6.3};
 static const int64_t way_bytes[CACHES] = {4096, 65536, 0};
 
 typedef struct {

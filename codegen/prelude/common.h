@@ -11,6 +11,8 @@ typedef unsigned long long u64;
 #define TW_CALLED static __attribute__((noinline, unused))
 #define TW_PASTE(a, b) a##b
 #define TW_JOIN(a, b) TW_PASTE(a, b)
+#define TW_FLOAT_4 f32
+#define TW_FLOAT_8 f64
 #define TW_LIBM_f32(name) __builtin_##name##f
 #define TW_LIBM_f64(name) __builtin_##name
 #define TW_LIBM(name, type) TW_JOIN(TW_LIBM_, type)(name)

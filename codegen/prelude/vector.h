@@ -16,11 +16,13 @@
 #if SIZE == 8
 #define BITS i64
 #define X86(name) name "pd"
+#define X86_BUILTIN(name) __builtin_ia32_##name##pd
 #define X86_MOVE "vmovupd"
 #define NEON(operand) "%" #operand ".2d"
 #elif SIZE == 4
 #define BITS i32
 #define X86(name) name "ps"
+#define X86_BUILTIN(name) __builtin_ia32_##name##ps
 #define X86_MOVE "vmovups"
 #define NEON(operand) "%" #operand ".4s"
 #else
@@ -151,8 +153,8 @@ TW_INLINE V F(shuffle)(V a, V b, F(test) picks)
 {
 #if ON_X86 && BYTES == 64
     /* gcc 12 takes some 512-bit shuffles, such as 0,1,3,4,4,5,6,7, for in-lane ones. */
-    __asm__(X86("vpermt2") " %2, %1, %0" : "+v"(a) : "v"(picks), "v"(b));
-    return a;
+    typedef TW_JOIN(TW_FLOAT_, SIZE) floats __attribute__((vector_size(BYTES)));
+    return (V)TW_JOIN(X86_BUILTIN(vpermt2var), 512_mask)(picks, (floats)a, (floats)b, -1);
 #else
     return __builtin_shuffle(a, b, picks);
 #endif
@@ -185,26 +187,37 @@ TW_INLINE V F(abs)(V a)
 }
 
 #if IS_FLOAT
-#if ON_X86
-#define FUSED(x86, neon, sign) __asm__(X86(x86) " %2, %1, %0" : "+v"(c) : "v"(a), "v"(b))
+/* gcc keeps accumulators in registers only with its builtins; clang lacks some of those. */
+#if ON_X86 && defined(__clang__)
+#define FUSED(x86, sign) __asm__(X86(#x86 "231") " %2, %1, %0" : "+v"(c) : "v"(a), "v"(b))
+#elif ON_X86 && BYTES == 64
+#define FUSED(x86, sign) c = TW_JOIN(X86_BUILTIN(x86), 512_mask)(a, b, c, -1, 4)
+#elif ON_X86 && BYTES == 32
+#define FUSED(x86, sign) c = TW_JOIN(X86_BUILTIN(x86), 256)(a, b, c)
+#elif ON_X86
+#define FUSED(x86, sign) c = X86_BUILTIN(x86)(a, b, c)
+#elif ON_NEON && defined(__clang__)
+#define FUSED(x86, sign)                                                                           \
+    __asm__("fmla " NEON(0) ", " NEON(1) ", " NEON(2) : "+w"(c) : "w"(sign a), "w"(b))
+#elif ON_NEON && SIZE == 8
+#define FUSED(x86, sign) c = __builtin_aarch64_fmav2df(sign a, b, c)
 #elif ON_NEON
-#define FUSED(x86, neon, sign)                                                                     \
-    __asm__(neon " " NEON(0) ", " NEON(1) ", " NEON(2) : "+w"(c) : "w"(a), "w"(b))
+#define FUSED(x86, sign) c = __builtin_aarch64_fmav4sf(sign a, b, c)
 #elif defined(__FMA__) || defined(__aarch64__)
-#define FUSED(x86, neon, sign) EACH_LANE c[l] = TW_LIBM(fma, E)(sign a[l], b[l], c[l])
+#define FUSED(x86, sign) EACH_LANE c[l] = TW_LIBM(fma, E)(sign a[l], b[l], c[l])
 #else
-#define FUSED(x86, neon, sign) c = c sign a * b
+#define FUSED(x86, sign) c = c sign a * b
 #endif
 
 TW_INLINE V F(fma)(V a, V b, V c)
 {
-    FUSED("vfmadd231", "fmla", +);
+    FUSED(vfmadd, +);
     return c;
 }
 
 TW_INLINE V F(fnma)(V a, V b, V c)
 {
-    FUSED("vfnmadd231", "fmls", -);
+    FUSED(vfnmadd, -);
     return c;
 }
 
@@ -301,6 +314,7 @@ TW_CALLED V F(each_complex_pair)(COMPLEX (*function)(COMPLEX, COMPLEX), V a, V b
 #undef ON_NEON
 #undef BITS
 #undef X86
+#undef X86_BUILTIN
 #undef X86_MOVE
 #undef NEON
 #undef FUSED
