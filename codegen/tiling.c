@@ -293,6 +293,21 @@ int64_t tw_tiling_variants(const tw_tiling *tiling, const int64_t *box, tw_axes 
     return tw_axes_volume(counts, axes);
 }
 
+int tw_tiling_alignment(const tw_tiling *tiling)
+{
+    const tw_group *g = tiling->anatomy->group;
+    const int64_t *box = tiling->schedule->box, *strides = g->accesses[0].strides;
+    int64_t size = tw_types[g->buffers[0].type].size;
+    int64_t start =
+        tw_group_minds_phase(g) ? g->buffers[0].phase + g->accesses[0].offset * size : 16;
+    int64_t bits = TW_LINE_BYTES | (tiling->schedule->peel ? 0 : start);
+    tw_axes along = tw_runs_of_box(strides, box, g->parallel, 0).along;
+    TW_EACH_AXIS (axis, g->parallel)
+        if (!(along & TW_AXIS(axis)) || box[axis] < g->extents[axis])
+            bits |= strides[axis] * size * (along & TW_AXIS(axis) ? box[axis] : 1);
+    return (int)(bits & -bits);
+}
+
 bool tw_tiling_prefetches(const tw_tiling *tiling, int access)
 {
     const tw_group *g = tiling->anatomy->group;

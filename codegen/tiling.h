@@ -46,6 +46,10 @@ tw_runs tw_tiling_buffer_layout(const tw_tiling *tiling, tw_layout *layout);
 /* How many bodies a nest needs for its whole and partial boxes. */
 int64_t tw_tiling_variants(const tw_tiling *tiling, const int64_t *box, tw_axes axes);
 
+/* The power of two, up to a line, that the byte addresses of the output's runs in every box are
+ * expected to be multiples of. */
+int tw_tiling_alignment(const tw_tiling *tiling);
+
 /* Whether the next inner tile of an access is fetched ahead, and over how many steps of this one.
  */
 bool tw_tiling_prefetches(const tw_tiling *tiling, int access);

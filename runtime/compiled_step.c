@@ -36,9 +36,9 @@ double tw_step_seconds(const tw_compiled_step *step)
         return step->measured;
     tw_anatomy anatomy;
     tw_tiling tiling;
-    tw_weights weights = tw_weights_normal();
+    tw_costs costs = tw_usual_costs;
     tile(step, &anatomy, &tiling);
-    return tw_model_estimate(&tiling, &weights).seconds;
+    return tw_model_estimate(&tiling, &costs).seconds;
 }
 
 /* What is on disk is checked like any input, and passed over if it does not do. */

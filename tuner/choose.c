@@ -11,11 +11,11 @@ typedef struct {
     double score;
 } entry;
 
-static tw_estimate estimate(const tw_space *space, const tw_schedule *s, const tw_weights *weights)
+static tw_estimate estimate(const tw_space *space, const tw_schedule *s, const tw_costs *costs)
 {
     tw_tiling tiling;
     tw_tiling_make(&space->anatomy, s, &tiling);
-    tw_estimate e = tw_model_estimate(&tiling, weights);
+    tw_estimate e = tw_model_estimate(&tiling, costs);
     double size = e.statements / EASY_STATEMENTS,
            surcharge = 1 + 0.02 * size + 0.1 * size * size * size;
     e.seconds *= surcharge;
@@ -23,23 +23,22 @@ static tw_estimate estimate(const tw_space *space, const tw_schedule *s, const t
     return e;
 }
 
-double tw_choose_score(const tw_space *space, const tw_schedule *schedule,
-                       const tw_weights *weights)
+double tw_choose_score(const tw_space *space, const tw_schedule *schedule, const tw_costs *costs)
 {
-    return estimate(space, schedule, weights).seconds;
+    return estimate(space, schedule, costs).seconds;
 }
 
-double tw_choose_improve(tw_space *space, const tw_weights *weights, int moves, tw_schedule *best)
+double tw_choose_improve(tw_space *space, const tw_costs *costs, int moves, tw_schedule *best)
 {
     tw_schedule here = *best, next;
-    double best_score = tw_choose_score(space, best, weights), score = best_score;
+    double best_score = tw_choose_score(space, best, costs), score = best_score;
     for (int move = 0; move < moves; move++) {
         next = here;
         for (int changes = tw_space_below(space, 4) ? 1 : 2; changes > 0; changes--)
             tw_space_move(space, &next);
         if (!tw_space_repair(space, &next) || tw_schedule_equal(&next, &here, space->anatomy.group))
             continue;
-        double next_score = tw_choose_score(space, &next, weights);
+        double next_score = tw_choose_score(space, &next, costs);
         double tolerance = 0.04 * (1 - (double)move / moves) * tw_random_unit(&space->random);
         if (next_score > score * (1 + tolerance))
             continue;
@@ -74,7 +73,7 @@ static void offer(const tw_group *g, entry *pool, int size, const tw_schedule *s
         pool[rival] = (entry){*s, score};
 }
 
-bool tw_choose(tw_space *space, const tw_weights *weights, int effort, tw_schedule *schedule)
+bool tw_choose(tw_space *space, const tw_costs *costs, int effort, tw_schedule *schedule)
 {
     const tw_group *g = space->anatomy.group;
     entry pool[POOL];
@@ -88,14 +87,14 @@ bool tw_choose(tw_space *space, const tw_weights *weights, int effort, tw_schedu
             *schedule = tw_schedule_default(g);
         if (!tw_space_repair(space, schedule))
             continue;
-        tw_estimate e = estimate(space, schedule, weights);
+        tw_estimate e = estimate(space, schedule, costs);
         offer(g, pool, POOL / 2, schedule, e.seconds);
         offer(g, pool + POOL / 2, POOL / 2, schedule, e.core_seconds);
     }
     for (int size = POOL, moves = MOVES * effort; size > 1; size /= 2, moves += moves / 2) {
         for (int i = 0; i < size; i++) {
             if (isfinite(pool[i].score))
-                pool[i].score = tw_choose_improve(space, weights, moves, &pool[i].schedule);
+                pool[i].score = tw_choose_improve(space, costs, moves, &pool[i].schedule);
             for (int j = i; j > 0 && pool[j].score < pool[j - 1].score; j--) {
                 entry better = pool[j];
                 pool[j] = pool[j - 1];
@@ -110,11 +109,11 @@ bool tw_choose(tw_space *space, const tw_weights *weights, int effort, tw_schedu
 tw_status tw_choose_first(const tw_problem *problem, tw_schedule *schedule, tw_error *err)
 {
     tw_space space;
-    tw_weights weights = tw_weights_normal();
+    tw_costs costs = tw_usual_costs;
     tw_space_make(problem, 1, &space);
     /* Each estimate walks the whole formula, so long formulas get fewer of them. */
     int effort = (int)tw_max(FIRST_EFFORT / (1 + problem->group->node_count / 24), 1);
-    if (tw_choose(&space, &weights, effort, schedule))
+    if (tw_choose(&space, &costs, effort, schedule))
         return TW_OK;
     tw_tiling tiling;
     *schedule = tw_schedule_default(problem->group);

@@ -6,15 +6,13 @@
 #include "tuner/space.h"
 
 /* What the search minimises: the time, with a surcharge for code that compiles slowly. */
-double tw_choose_score(const tw_space *space, const tw_schedule *schedule,
-                       const tw_weights *weights);
+double tw_choose_score(const tw_space *space, const tw_schedule *schedule, const tw_costs *costs);
 
 /* Improves a repaired schedule by `moves` random moves, and returns its score. */
-double tw_choose_improve(tw_space *space, const tw_weights *weights, int moves,
-                         tw_schedule *schedule);
+double tw_choose_improve(tw_space *space, const tw_costs *costs, int moves, tw_schedule *schedule);
 
 /* Searches from scratch, with `effort` from 1 up. False if nothing fits the memory cap. */
-bool tw_choose(tw_space *space, const tw_weights *weights, int effort, tw_schedule *schedule);
+bool tw_choose(tw_space *space, const tw_costs *costs, int effort, tw_schedule *schedule);
 
 /* The first call's schedule. */
 tw_status tw_choose_first(const tw_problem *problem, tw_schedule *schedule, tw_error *err);

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     const tw_tiling *tiling;
     const tw_group *group;
-    const tw_weights *weights;
+    const tw_costs *costs;
     int lanes;
     tw_axes axes; /* of the box */
     const int64_t *box;
@@ -117,7 +117,7 @@ static void count_load(const tally *t, const int64_t *strides, tw_axes used, tw_
         distinct *= m.from[d] ? (double)m.extents[d] : 1;
     }
     vectors = is_uniform ? distinct : vectors;
-    double cost = is_scratch || is_uniform ? 1 : 1.7;
+    double cost = is_scratch || is_uniform ? 1 : t->costs->of[TW_COST_SPLIT_LOAD];
     if (!is_uniform && from.length % t->lanes && !t->tiling->anatomy->target->has_masks)
         cost *= 1.5;
     c->loads += (sources ? windows : vectors) * parts * cost;
@@ -205,18 +205,18 @@ static counts count_formula(const tally *t, int root)
 
 static double count_cycles(const tally *t, const counts *c)
 {
-    const double *weight = t->weights->of;
-    double shuffles = c->shuffles * weight[TW_WEIGHT_SHUFFLES] *
-                      (t->tiling->anatomy->target->has_any_shuffle ? 1 : 2.5);
-    double ports[] = {(c->arithmetic + shuffles) / 2, shuffles * 0.75,
-                      c->loads * weight[TW_WEIGHT_LOADS] / 2, c->stores * weight[TW_WEIGHT_STORES]};
+    const double *cost = t->costs->of;
+    double shuffles = c->shuffles * (t->tiling->anatomy->target->has_any_shuffle ? 1 : 2.5);
+    double ports[] = {c->arithmetic / 2 + shuffles * cost[TW_COST_SHUFFLE],
+                      shuffles * cost[TW_COST_SHUFFLE_PORT], c->loads * cost[TW_COST_LOAD],
+                      c->stores * cost[TW_COST_STORE]};
     double most = 0, second = 0, sum = 0;
     for (int p = 0; p < TW_COUNT(ports); p++) {
         second = fmax(second, fmin(most, ports[p]));
         most = fmax(most, ports[p]);
         sum += ports[p];
     }
-    return most + 0.05 * (sum - most) + 0.25 * second * second / fmax(most, 1);
+    return most + cost[TW_COST_CONTENTION] * (0.2 * (sum - most) + second * second / fmax(most, 1));
 }
 
 static double count_statements(const counts *c)
@@ -235,7 +235,7 @@ static void count_store(const tally *t, tw_type type, bool is_planar, double cos
                                : (double)(runs.rows * tw_divide_up(runs.length * parts, t->lanes));
     bool is_partial = runs.length * (is_planar ? 1 : parts) % t->lanes;
     if (is_partial)
-        cost *= t->tiling->anatomy->target->has_masks ? 1.2 : 3;
+        cost *= t->tiling->anatomy->target->has_masks ? t->costs->of[TW_COST_PARTIAL_STORE] : 3;
     c->stores += windows * cost;
     c->shuffles += parts == 2 && !is_planar ? windows : 0;
 }
@@ -275,7 +275,8 @@ static counts count_step(tally *t, double *accumulators, double *cycles)
     double spilled = fmax(needed - t->tiling->anatomy->target->registers, 0);
     c.loads += 2 * spilled;
     c.stores += 3 * spilled;
-    *cycles = fmax(count_cycles(t, &c), FMA_LATENCY * chain * 1.1) + 0.3 + spilled;
+    *cycles =
+        fmax(count_cycles(t, &c), FMA_LATENCY * chain * 1.1) + t->costs->of[TW_COST_STEP] + spilled;
     return c;
 }
 
@@ -301,28 +302,16 @@ static counts count_fold(tally *t, double accumulators)
     return c;
 }
 
-static double store_cost(const tw_tiling *tiling)
+static double store_cost(const tw_tiling *tiling, const tw_costs *costs)
 {
-    const tw_group *g = tiling->anatomy->group;
-    int64_t size = tw_types[g->buffers[0].type].size;
-    int64_t bits = tiling->schedule->peel ? 0 : g->buffers[0].phase + g->accesses[0].offset * size;
-    if (!tw_group_minds_phase(g))
-        bits = 16;
-    TW_EACH_AXIS (axis, g->parallel) {
-        int64_t stride = g->accesses[0].strides[axis] * size;
-        if (tiling->schedule->box[axis] < g->extents[axis])
-            bits |= stride * tiling->schedule->box[axis];
-        if (llabs(stride) > TW_LINE_BYTES)
-            bits |= stride;
-    }
-    int vector = tiling->anatomy->target->vector_bytes;
+    int vector = tiling->anatomy->target->vector_bytes, alignment = tw_tiling_alignment(tiling);
     if (tiling->schedule->store == TW_STORE_BUFFERED)
-        return 4;
-    if (bits % vector == 0)
+        return costs->of[TW_COST_BUFFER];
+    if (alignment >= vector)
         return 1;
     if (tiling->schedule->store == TW_STORE_PLAIN)
-        return 2;
-    return bits % 16 == 0 ? vector / 16.0 : vector / 3.0;
+        return costs->of[TW_COST_SPLIT_STORE];
+    return costs->of[TW_COST_STREAM_PIECE] * vector / (alignment >= 16 ? 16 : 4);
 }
 
 /* One box of the parallel axes through all passes. */
@@ -330,6 +319,7 @@ static tw_effort box_effort(tally *t, double stores)
 {
     const tw_group *g = t->group;
     const tw_layout *layouts = t->layouts;
+    const double *cost = t->costs->of;
     tw_effort effort = {0};
     counts back = {0};
     double passes = (double)t->tiling->passes;
@@ -342,7 +332,8 @@ static tw_effort box_effort(tally *t, double stores)
         while (count-- > 0 && trips == 1)
             trips =
                 tw_divide_up(t->tiling->tiles[TW_AT_INNER][ordered[count]], t->box[ordered[count]]);
-        effort.cycles = steps * (cycles + 2.0 / (double)trips) + passes * 10;
+        effort.cycles =
+            steps * (cycles + cost[TW_COST_LOOP] / (double)trips) + passes * cost[TW_COST_SUM];
         effort.statements = (count_statements(&step) + 2 * accumulators) *
                             (double)tw_tiling_variants(t->tiling, t->box, g->reduced);
         back = count_fold(t, accumulators);
@@ -359,20 +350,22 @@ static tw_effort box_effort(tally *t, double stores)
     count_store(t, g->buffers[0].type, false, stores, &back);
     double spilled =
         g->term == TW_NONE && result.shuffles ? fmax(result.live - 2 * t->lanes, 0) : 0;
-    effort.cycles += passes * (count_cycles(t, &back) + 2 + spilled / 2);
+    effort.cycles +=
+        passes * (count_cycles(t, &back) * (g->term == TW_NONE ? 1 : cost[TW_COST_WRITE_BACK]) +
+                  cost[TW_COST_BOX] + spilled * cost[TW_COST_SPILL]);
     effort.statements += count_statements(&back) * (passes > 1 ? 1.5 : 1) + 10;
     t->axes = axes;
     t->layouts = layouts;
     return effort;
 }
 
-tw_effort tw_effort_of_boxes(const tw_tiling *tiling, const tw_weights *weights)
+tw_effort tw_effort_of_boxes(const tw_tiling *tiling, const tw_costs *costs)
 {
     const tw_group *g = tiling->anatomy->group;
     const int64_t *full = tiling->schedule->box, *whole = tiling->tiles[TW_AT_WHOLE];
     int64_t box[TW_MAX_AXES];
     tw_layout layouts[TW_MAX_STAGES];
-    tally t = {tiling, g, weights, tiling->anatomy->lanes, .box = box, .layouts = layouts};
+    tally t = {tiling, g, costs, tiling->anatomy->lanes, .box = box, .layouts = layouts};
     for (int s = 0; s < tiling->anatomy->stage_count; s++)
         if (tiling->schedule->places[s] != TW_AT_USE)
             tw_tiling_stage_layout(tiling, s, &layouts[s]);
@@ -388,7 +381,7 @@ tw_effort tw_effort_of_boxes(const tw_tiling *tiling, const tw_weights *weights)
     }
     tw_effort total = {0};
     double others = (double)tw_tiling_count(tiling, TW_AT_USE, g->parallel & ~tailed),
-           stores = store_cost(tiling);
+           stores = store_cost(tiling, costs);
     for (int variant = 0; variant < 1 << tail_count; variant++) {
         double boxes = others;
         for (int k = 0; k < tail_count; k++) {
@@ -405,7 +398,7 @@ tw_effort tw_effort_of_boxes(const tw_tiling *tiling, const tw_weights *weights)
     return total;
 }
 
-tw_effort tw_effort_of_stage(const tw_tiling *tiling, int stage, const tw_weights *weights)
+tw_effort tw_effort_of_stage(const tw_tiling *tiling, int stage, const tw_costs *costs)
 {
     const tw_reused *s = &tiling->anatomy->stages[stage];
     int64_t box[TW_MAX_AXES], extents[TW_MAX_AXES];
@@ -413,7 +406,7 @@ tw_effort tw_effort_of_stage(const tw_tiling *tiling, int stage, const tw_weight
     tw_tiling_stage_layout(tiling, stage, &layout);
     tw_tiling_stage_box(tiling, stage, &layout, box);
     tw_tiling_region(tiling, stage, extents);
-    tally t = {tiling, tiling->anatomy->group, weights, tiling->anatomy->lanes, .box = box};
+    tally t = {tiling, tiling->anatomy->group, costs, tiling->anatomy->lanes, .box = box};
     double boxes = 1, variants = 1;
     int64_t unit = layout.imaginary == 1 ? 2 : 1;
     TW_EACH_AXIS (axis, s->axes) {
@@ -428,6 +421,8 @@ tw_effort tw_effort_of_stage(const tw_tiling *tiling, int stage, const tw_weight
     }
     counts c = count_formula(&t, s->node);
     count_store(&t, layout.type, unit == 1, 1.2, &c);
-    return (tw_effort){(boxes * (count_cycles(&t, &c) + 2.5) + 20) * weights->of[TW_WEIGHT_PACKING],
+    return (tw_effort){boxes * (count_cycles(&t, &c) * costs->of[TW_COST_PACKING] +
+                                costs->of[TW_COST_PACKED_BOX]) +
+                           costs->of[TW_COST_TILE],
                        variants * (count_statements(&c) + 10)};
 }

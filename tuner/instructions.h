@@ -9,9 +9,9 @@ typedef struct {
 } tw_effort;
 
 /* The whole of the main nest. */
-tw_effort tw_effort_of_boxes(const tw_tiling *tiling, const tw_weights *weights);
+tw_effort tw_effort_of_boxes(const tw_tiling *tiling, const tw_costs *costs);
 
 /* Filling a stage's region once. */
-tw_effort tw_effort_of_stage(const tw_tiling *tiling, int stage, const tw_weights *weights);
+tw_effort tw_effort_of_stage(const tw_tiling *tiling, int stage, const tw_costs *costs);
 
 #endif

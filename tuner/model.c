@@ -8,20 +8,66 @@
 #include "tuner/instructions.h"
 #include "tuner/traffic.h"
 
-static const double cycles_a_second = 4e9, cycles_to_fork = 5000, cycles_a_tile = 25;
+static const double cycles_a_second = 4e9;
 
-tw_weights tw_weights_normal(void)
-{
-    tw_weights weights;
-    for (int w = 0; w < TW_WEIGHT_COUNT; w++)
-        weights.of[w] = 1;
-    return weights;
-}
+/* In cycles, unless they are ratios. Tuning varies them all, so they need only be near. */
+const tw_costs tw_usual_costs = {{
+    [TW_COST_LOAD] = 0.5,
+    [TW_COST_SPLIT_LOAD] = 1.7, /* times that, for a vector that may straddle lines */
+    [TW_COST_STORE] = 1,
+    [TW_COST_SPLIT_STORE] = 2,     /* times that, likewise */
+    [TW_COST_PARTIAL_STORE] = 1.2, /* times that, under a mask */
+    [TW_COST_SHUFFLE] = 0.4,       /* of the arithmetic units */
+    [TW_COST_SHUFFLE_PORT] = 0.6,  /* of its own unit */
+    [TW_COST_CONTENTION] = 0.15,   /* added when two units are both nearly full */
+    [TW_COST_STEP] = 0.3,          /* of the innermost loop */
+    [TW_COST_LOOP] = 2,            /* entering it */
+    [TW_COST_SUM] = 10,            /* starting and finishing a sum */
+    [TW_COST_BOX] = 2,
+    [TW_COST_WRITE_BACK] = 1, /* times the instructions that finish a sum */
+    [TW_COST_SPILL] = 0.5,    /* a register spilled in a transpose */
+    [TW_COST_PACKING] = 1,    /* times the instructions that fill a stage */
+    [TW_COST_PACKED_BOX] = 2.5,
+    [TW_COST_TILE] = 25,
+    [TW_COST_FORK] = 5000,
+    [TW_COST_SHARING] = 40,        /* an end of a run of output that meets another task's */
+    [TW_COST_OVERLAP] = 0.25,      /* how much of the lesser of arithmetic and traffic shows */
+    [TW_COST_FILL_OVERLAP] = 0.25, /* likewise while filling a stage */
+    [TW_COST_CAPACITY] = 1,        /* the usable share of each cache */
+    [TW_COST_CAPACITY_2] = 1,
+    [TW_COST_CAPACITY_3] = 0.7,
+    [TW_COST_LINE] = 1.6, /* a miss in each cache, within a long run */
+    [TW_COST_LINE_2] = 3.2,
+    [TW_COST_LINE_3] = 6.3,
+    [TW_COST_SCATTER] = 0.8, /* times that again, for a lone line */
+    [TW_COST_SCATTER_2] = 4,
+    [TW_COST_SCATTER_3] = 7,
+    [TW_COST_ROW] = 0.015,      /* how far each run read side by side goes towards a lone line */
+    [TW_COST_WRITE] = 1.3,      /* a written line against a read one */
+    [TW_COST_EXPOSED] = 0.7,    /* the share of scatter that arithmetic cannot hide */
+    [TW_COST_FILL_SCATTER] = 1, /* scatter while filling a stage, against elsewhere */
+    [TW_COST_SCRATCH_WRITE] = 0.7,
+    [TW_COST_FETCHED] = 0.8,         /* a prefetched line against a demanded one */
+    [TW_COST_FETCHED_SCATTER] = 0.4, /* likewise its scatter */
+    [TW_COST_FETCH_LINE] = 0.3,      /* issuing a prefetch */
+    [TW_COST_FETCH_ROW] = 2,
+    [TW_COST_BURST] = 100, /* lines a tick at which half of the prefetches stall */
+    [TW_COST_LEAD] = 2000, /* bytes a tile at which half of them come too late */
+    [TW_COST_COVER] = 32,  /* steps of a sum that hide half of a miss on its output */
+    [TW_COST_BOX_FETCH] = 0.4,
+    [TW_COST_STREAM] = 4.2,         /* a streamed line */
+    [TW_COST_STREAM_PARTIAL] = 1.6, /* times that again, for a run that starts within a line */
+    [TW_COST_STREAM_SCATTER] = 0.3, /* likewise, for a lone line */
+    [TW_COST_STREAM_PIECE] = 1,     /* a store of 16 bytes or less */
+    [TW_COST_BUFFER] = 4,           /* a vector through the buffer, in stores */
+    [TW_COST_BUFFER_ROW] = 20,
+    [TW_COST_BUFFER_EXPOSED] = 0.4, /* the share of its streaming that arithmetic cannot hide */
+}};
 
 /* Two kinds of work that mostly overlap. */
-static double overlap(double a, double b)
+static double overlap(double a, double b, double shown)
 {
-    return fmax(a, b) + 0.25 * fmin(a, b);
+    return fmax(a, b) + shown * fmin(a, b);
 }
 
 /* The share of the work that the busiest thread gets. */
@@ -42,32 +88,34 @@ static double busiest_share(const tw_tiling *tiling, int threads)
 }
 
 /* Threads that write parts of the same lines take them from each other. */
-static double sharing_cycles(const tw_tiling *tiling)
+static double sharing_cycles(const tw_tiling *tiling, const tw_costs *costs)
 {
     const tw_group *g = tiling->anatomy->group;
     int64_t size = tw_types[g->buffers[0].type].size;
     tw_runs runs = tw_runs_of_box(g->accesses[0].strides, tiling->tiles[TW_AT_OUTER], g->parallel,
                                   TW_LINE_BYTES / size);
-    double each = tiling->schedule->store == TW_STORE_PLAIN ? 40 : 0;
+    double each = tiling->schedule->store == TW_STORE_PLAIN ? costs->of[TW_COST_SHARING] : 0;
     return (double)runs.rows * (double)tiling->tasks * each * (tiling->has_partials ? 0.1 : 1) *
            sqrt((double)tiling->passes);
 }
 
-tw_estimate tw_model_estimate(const tw_tiling *tiling, const tw_weights *weights)
+tw_estimate tw_model_estimate(const tw_tiling *tiling, const tw_costs *costs)
 {
     const tw_group *g = tiling->anatomy->group;
     const tw_schedule *s = tiling->schedule;
     int threads = (int)tw_min(s->threads, tiling->tasks);
-    tw_effort main = tw_effort_of_boxes(tiling, weights);
-    tw_traffic traffic = tw_traffic_estimate(tiling, weights);
+    tw_effort main = tw_effort_of_boxes(tiling, costs);
+    tw_traffic traffic = tw_traffic_estimate(tiling, costs);
     double tiles = (double)tw_tiling_count(tiling, TW_AT_INNER, g->parallel | g->reduced);
-    double core = main.cycles + (tiles + 2 * (double)tiling->tasks) * cycles_a_tile, unshared = 0;
-    double cycles = overlap(core, traffic.flowing) + traffic.stalled;
+    double core = main.cycles + (tiles + 2 * (double)tiling->tasks) * costs->of[TW_COST_TILE],
+           unshared = 0;
+    double cycles = overlap(core, traffic.flowing, costs->of[TW_COST_OVERLAP]) + traffic.stalled;
     for (int stage = 0; stage < tiling->anatomy->stage_count; stage++) {
         if (s->places[stage] == TW_AT_USE)
             continue;
-        tw_effort fill = tw_effort_of_stage(tiling, stage, weights);
-        double filling = overlap(fill.cycles * traffic.fills[stage], traffic.filling[stage]);
+        tw_effort fill = tw_effort_of_stage(tiling, stage, costs);
+        double filling = overlap(fill.cycles * traffic.fills[stage], traffic.filling[stage],
+                                 costs->of[TW_COST_FILL_OVERLAP]);
         *(s->places[stage] == TW_AT_WHOLE ? &unshared : &cycles) += filling;
         core += fill.cycles * traffic.fills[stage];
         main.statements += fill.statements;
@@ -75,8 +123,8 @@ tw_estimate tw_model_estimate(const tw_tiling *tiling, const tw_weights *weights
     if (tiling->has_partials)
         unshared += 200 + (double)tw_tiling_shared_bytes(tiling) / 8;
     if (threads > 1) {
-        unshared += cycles_to_fork * weights->of[TW_WEIGHT_THREADS];
-        cycles += sharing_cycles(tiling);
+        unshared += costs->of[TW_COST_FORK];
+        cycles += sharing_cycles(tiling, costs);
     }
     return (tw_estimate){(cycles * busiest_share(tiling, threads) + unshared) / cycles_a_second,
                          core / cycles_a_second, main.statements};

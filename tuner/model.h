@@ -7,28 +7,66 @@
 /* Raise this when the model or the space changes, so that remembered first choices are remade. */
 enum { TW_MODEL_VERSION = 1 };
 
-/* What the model is unsure of. Each multiplies a cost or a capacity, and is normally 1. */
+/* The model's constants; model.c describes each beside its value. */
 typedef enum {
-    TW_WEIGHT_LOADS,
-    TW_WEIGHT_STORES,
-    TW_WEIGHT_SHUFFLES,
-    TW_WEIGHT_PACKING,
-    TW_WEIGHT_NEAR_CACHE,
-    TW_WEIGHT_FAR_CACHE,
-    TW_WEIGHT_MEMORY,
-    TW_WEIGHT_SCATTER,
-    TW_WEIGHT_STREAMING,
-    TW_WEIGHT_PREFETCH,
-    TW_WEIGHT_CAPACITY,
-    TW_WEIGHT_THREADS,
-    TW_WEIGHT_COUNT
-} tw_weight;
+    TW_COST_LOAD,
+    TW_COST_SPLIT_LOAD,
+    TW_COST_STORE,
+    TW_COST_SPLIT_STORE,
+    TW_COST_PARTIAL_STORE,
+    TW_COST_SHUFFLE,
+    TW_COST_SHUFFLE_PORT,
+    TW_COST_CONTENTION,
+    TW_COST_STEP,
+    TW_COST_LOOP,
+    TW_COST_SUM,
+    TW_COST_BOX,
+    TW_COST_WRITE_BACK,
+    TW_COST_SPILL,
+    TW_COST_PACKING,
+    TW_COST_PACKED_BOX,
+    TW_COST_TILE,
+    TW_COST_FORK,
+    TW_COST_SHARING,
+    TW_COST_OVERLAP,
+    TW_COST_FILL_OVERLAP,
+    TW_COST_CAPACITY,
+    TW_COST_CAPACITY_2,
+    TW_COST_CAPACITY_3,
+    TW_COST_LINE,
+    TW_COST_LINE_2,
+    TW_COST_LINE_3,
+    TW_COST_SCATTER,
+    TW_COST_SCATTER_2,
+    TW_COST_SCATTER_3,
+    TW_COST_ROW,
+    TW_COST_WRITE,
+    TW_COST_EXPOSED,
+    TW_COST_FILL_SCATTER,
+    TW_COST_SCRATCH_WRITE,
+    TW_COST_FETCHED,
+    TW_COST_FETCHED_SCATTER,
+    TW_COST_FETCH_LINE,
+    TW_COST_FETCH_ROW,
+    TW_COST_BURST,
+    TW_COST_LEAD,
+    TW_COST_COVER,
+    TW_COST_BOX_FETCH,
+    TW_COST_STREAM,
+    TW_COST_STREAM_PARTIAL,
+    TW_COST_STREAM_SCATTER,
+    TW_COST_STREAM_PIECE,
+    TW_COST_BUFFER,
+    TW_COST_BUFFER_ROW,
+    TW_COST_BUFFER_EXPOSED,
+    TW_COST_COUNT
+} tw_cost;
 
 typedef struct {
-    double of[TW_WEIGHT_COUNT];
-} tw_weights;
+    double of[TW_COST_COUNT];
+} tw_costs;
 
-tw_weights tw_weights_normal(void);
+extern const tw_costs tw_usual_costs;
 
 typedef struct {
     double seconds;
@@ -37,6 +75,6 @@ typedef struct {
 } tw_estimate;
 
 /* The schedule must be legal, and not BLAS. */
-tw_estimate tw_model_estimate(const tw_tiling *tiling, const tw_weights *weights);
+tw_estimate tw_model_estimate(const tw_tiling *tiling, const tw_costs *costs);
 
 #endif

@@ -85,20 +85,20 @@ static int find_leader(const tw_search *search, int rank, bool allows_blas)
     return TW_NONE;
 }
 
-static tw_weights doubt(tw_space *space, double spread)
+/* Each constant is off by a factor of up to 2 to the power `spread`. */
+static tw_costs doubt(tw_space *space, double spread)
 {
-    tw_weights weights;
-    for (int w = 0; w < TW_WEIGHT_COUNT; w++)
-        weights.of[w] = exp2((2 * tw_random_unit(&space->random) - 1) * spread *
-                             (w == TW_WEIGHT_CAPACITY ? 0.6 : 1));
-    return weights;
+    tw_costs costs = tw_usual_costs;
+    for (int c = 0; c < TW_COST_COUNT; c++)
+        costs.of[c] *= exp2((2 * tw_random_unit(&space->random) - 1) * spread);
+    return costs;
 }
 
 static bool propose_wide(tw_search *search, tw_schedule *s)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        tw_weights weights = doubt(&search->space, 1.2 + 0.3 * attempt);
-        if (tw_choose(&search->space, &weights, 1, s) && is_new(search, s))
+        tw_costs costs = doubt(&search->space, 1.2 + 0.3 * attempt);
+        if (tw_choose(&search->space, &costs, 1, s) && is_new(search, s))
             return true;
     }
     return false;
@@ -113,15 +113,15 @@ static bool propose_near(tw_search *search, tw_schedule *best)
     if (leader == TW_NONE)
         return false;
     const tw_schedule *from = &search->trials[leader].schedule;
-    tw_weights weights = doubt(space, 1);
-    double least = INFINITY, own = tw_choose_score(space, from, &weights);
+    tw_costs costs = doubt(space, 1);
+    double least = INFINITY, own = tw_choose_score(space, from, &costs);
     for (int found = 0, attempt = 0; found < NEIGHBOURS && attempt < 20 * NEIGHBOURS; attempt++) {
         tw_schedule s = *from;
         tw_space_move(space, &s);
         if (!tw_space_repair(space, &s) || !is_new(search, &s))
             continue;
         found++;
-        double score = tw_choose_score(space, &s, &weights) / own;
+        double score = tw_choose_score(space, &s, &costs) / own;
         score += (fabs(score - 1) < 0.003 ? 0.15 : 0) + 0.3 * tw_random_unit(&space->random);
         if (score < least) {
             least = score;

@@ -9,10 +9,9 @@
 #include "base/numbers.h"
 #include "codegen/graph.h"
 
-enum { CACHES = 3, MOST_STREAMS = 16, FOLLOWED_ROWS = 24 };
+enum { CACHES = 3, MOST_STREAMS = 16 };
 
-/* Cycles a line from the level after each cache, in a long run; and the size of one way of it. */
-static const double line_cycles[CACHES] = {1.6, 3.2, 6.3};
+/* The size of one way of each cache: rows this far apart compete for the same sets. */
 static const int64_t way_bytes[CACHES] = {4096, 65536, 0};
 
 typedef struct {
@@ -24,7 +23,8 @@ typedef struct {
     double element;                 /* bytes */
     double lines, crowding[CACHES]; /* now; and the bytes of each cache that they use up */
     double rows, run;               /* now, the second in lines */
-    double followed_run;            /* the run that the hardware's prefetcher sees */
+    double scatter;    /* from 0, for one long run, to 1, as the hardware's prefetcher sees it */
+    double steady_run; /* before a box goes on to other rows */
     double box_run, box_rows, tile_run, tile_lines, first_touches;
     double touches; /* lines, over the whole problem, if nothing more were reused */
     double misses[CACHES];
@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     const tw_tiling *tiling;
     const tw_group *group;
-    const tw_weights *weights;
+    const tw_costs *costs;
     int count;
     stream streams[MOST_STREAMS];
     int64_t extents[TW_MAX_AXES];
@@ -47,11 +47,12 @@ static stream *add_stream(analysis *a, int access, tw_axes axes, tw_type type)
     stream *s = &a->streams[a->count++];
     s->access = access;
     s->stage = TW_NONE;
+    s->scatter = access != TW_NONE;
     s->starts = TW_AT_USE;
     s->stops = TW_PLACE_COUNT;
     s->axes = axes;
     s->element = tw_types[type].size;
-    s->lines = s->run = s->touches = s->followed_run = s->box_run = s->tile_run = s->tile_lines = 0;
+    s->lines = s->run = s->touches = s->box_rows = s->box_run = s->tile_run = s->tile_lines = 0;
     for (int c = 0; c < CACHES; c++)
         s->misses[c] = s->crowding[c] = 0;
     s->count = access == TW_NONE
@@ -113,8 +114,12 @@ static void measure(const analysis *a, stream *s)
         double spacing = (double)tw_min(pitch & -pitch, way_bytes[c]);
         s->crowding[c] = s->rows * fmax(spacing, s->run * TW_LINE_BYTES);
     }
-    if (s->rows <= FOLLOWED_ROWS || s->followed_run == 0)
-        s->followed_run = s->rows <= FOLLOWED_ROWS || a->level == s->starts ? s->run : 1;
+    double rows = a->level == s->starts && s->starts != TW_AT_USE
+                      ? fmin(s->rows, a->tiling->anatomy->lanes)
+                      : s->rows;
+    s->scatter = fmin(s->scatter, 1 / sqrt(s->run) + (rows - 1) * a->costs->of[TW_COST_ROW]);
+    if (s->rows == s->box_rows)
+        s->steady_run = s->run;
 }
 
 static double miss_rate(double bytes, double capacity)
@@ -176,7 +181,7 @@ static void start_streams(analysis *a, tw_traffic *traffic)
             continue;
         measure(a, s);
         s->touches = s->lines * a->trips;
-        s->box_run = s->run;
+        s->box_run = s->steady_run = s->run;
         s->box_rows = s->rows;
     }
     for (int k = 0; k < a->tiling->anatomy->stage_count; k++)
@@ -221,91 +226,101 @@ static void run_loops(analysis *a, tw_traffic *traffic)
     start_streams(a, traffic);
 }
 
-static double streaming_cycles(const analysis *a, const stream *s)
+static void charge_streaming(const analysis *a, const stream *s, tw_traffic *traffic)
 {
-    const tw_schedule *schedule = a->tiling->schedule;
+    const double *cost = a->costs->of;
     const tw_group *g = a->group;
-    bool buffered = schedule->store == TW_STORE_BUFFERED;
-    double run = buffered                                           ? s->tile_run
-                 : s->followed_run > s->box_run && s->box_rows <= 2 ? s->followed_run
-                                                                    : s->box_run;
-    int64_t bits = schedule->peel ? 0 : g->buffers[0].phase;
-    TW_EACH_AXIS (axis, g->parallel)
-        bits |= schedule->box[axis] < g->extents[axis] ||
-                        g->accesses[0].strides[axis] * (int64_t)s->element > TW_LINE_BYTES
-                    ? g->accesses[0].strides[axis] * (int64_t)s->element *
-                          (g->accesses[0].strides[axis] == 1 ? schedule->box[axis] : 1)
-                    : 0;
-    double partial = bits % TW_LINE_BYTES ? 1.6 / run
-                     : schedule->peel     ? 1.0 / fmax(s->tile_run, 2)
-                                          : 0;
+    bool buffered = a->tiling->schedule->store == TW_STORE_BUFFERED;
+    /* Pieces of a line merge only if few other lines are open meanwhile. */
+    double merged = fmin(2 / s->box_rows, 1);
+    double ends = buffered ? 1 / s->tile_run : merged / s->steady_run + (1 - merged) / s->box_run;
+    if (!buffered && tw_tiling_alignment(a->tiling) == TW_LINE_BYTES)
+        ends = a->tiling->peeled == TW_NONE
+                   ? 0
+                   : TW_LINE_BYTES / s->element / (double)g->extents[a->tiling->peeled];
     double lines = (double)tw_axes_volume(g->extents, g->parallel) * s->element / TW_LINE_BYTES;
-    return lines * 4.2 * (1 + partial + 0.15 / s->tile_run) * a->weights->of[TW_WEIGHT_STREAMING];
+    double cycles = lines * cost[TW_COST_STREAM] *
+                    (1 + cost[TW_COST_STREAM_PARTIAL] * ends +
+                     cost[TW_COST_STREAM_SCATTER] / (buffered ? s->tile_run : s->steady_run));
+    double exposed = buffered ? fmin(cost[TW_COST_BUFFER_EXPOSED], 1) : 0;
+    traffic->flowing += cycles * (1 - exposed);
+    traffic->stalled += cycles * exposed;
+    if (buffered)
+        traffic->stalled +=
+            lines *
+            (cost[TW_COST_BUFFER_ROW] / s->tile_run +
+             2 * cost[TW_COST_LINE] * miss_rate(s->tile_lines * TW_LINE_BYTES, a->capacity[0]) +
+             2 * cost[TW_COST_LINE_2] * miss_rate(s->tile_lines * TW_LINE_BYTES, a->capacity[1]));
+}
+
+/* Charges for issuing prefetches, and returns the share of the stream's lines that come in time. */
+static double charge_prefetches(const analysis *a, const stream *s, double tile_bytes,
+                                tw_traffic *traffic)
+{
+    if (s->access == TW_NONE || !tw_tiling_prefetches(a->tiling, s->access))
+        return 0;
+    const double *cost = a->costs->of;
+    double tiles =
+        (double)tw_tiling_count(a->tiling, TW_AT_INNER, a->group->parallel | a->group->reduced);
+    double burst = s->tile_lines / (double)tw_tiling_ticks(a->tiling);
+    traffic->stalled +=
+        tiles * s->tile_lines *
+        (cost[TW_COST_FETCH_LINE] + cost[TW_COST_FETCH_ROW] / fmin(s->tile_run, fmax(burst, 1)));
+    return (1 - miss_rate(2 * tile_bytes, a->capacity[1])) * tile_bytes /
+           (tile_bytes + cost[TW_COST_LEAD]) * (1 - (double)a->tiling->tasks / tiles);
 }
 
 static void charge(const analysis *a, const stream *s, double tile_bytes, tw_traffic *traffic)
 {
-    const double *weight = a->weights->of;
+    const double *cost = a->costs->of;
     const tw_schedule *schedule = a->tiling->schedule;
-    if (s->access == 0 && schedule->store != TW_STORE_PLAIN) {
-        double cycles = streaming_cycles(a, s),
-               apart = schedule->store == TW_STORE_BUFFERED ? 0.4 : 0;
-        traffic->flowing += cycles * (1 - apart);
-        traffic->stalled += cycles * apart;
-        return;
+    double ahead = charge_prefetches(a, s, tile_bytes, traffic),
+           exposed = fmin(cost[TW_COST_EXPOSED], 1);
+    double burst = ahead > 0 ? s->tile_lines / (double)tw_tiling_ticks(a->tiling) : 0;
+    double jammed = burst / (burst + cost[TW_COST_BURST]);
+    if (s->access == 0 && (schedule->prefetch & TW_PREFETCH_BOX)) {
+        exposed *=
+            cost[TW_COST_COVER] /
+            (cost[TW_COST_COVER] + (double)tw_axes_volume(schedule->inner, a->group->reduced));
+        traffic->stalled += s->first_touches * cost[TW_COST_BOX_FETCH];
     }
-    double ahead = 0;
-    if (s->access != TW_NONE && tw_tiling_prefetches(a->tiling, s->access)) {
-        ahead = (1 - miss_rate(2 * tile_bytes, a->capacity[1])) * fmin(tile_bytes / 4096, 1);
-        double tiles =
-            (double)tw_tiling_count(a->tiling, TW_AT_INNER, a->group->parallel | a->group->reduced);
-        ahead *= 1 - (double)a->tiling->tasks / tiles;
-        traffic->stalled +=
-            tiles * s->tile_lines * (0.3 + 2 / s->tile_run) * weight[TW_WEIGHT_PREFETCH];
-    }
-    bool warned = s->access == 0 && (schedule->prefetch & TW_PREFETCH_BOX);
-    double steps = (double)tw_axes_volume(schedule->inner, a->group->reduced);
-    double covered = warned ? fmin(steps / 32, 0.9) : 0;
-    traffic->stalled += warned ? s->first_touches * 0.4 : 0;
-    bool fills = s->access != TW_NONE && s->stage != TW_NONE;
-    double run = s->access == TW_NONE ? 256 : s->followed_run;
     for (int c = 0; c < CACHES; c++) {
-        double lines = s->misses[c] - (c + 1 < CACHES && c ? s->misses[c + 1] : 0);
-        double cycles = fmax(lines, 0) * line_cycles[c] * weight[TW_WEIGHT_NEAR_CACHE + c] *
-                        (s->access == 0 ? 1.35 : 1);
-        double scatter = weight[TW_WEIGHT_SCATTER] * (c == 0 ? 0.12 : c == 1 ? 0.6 : 1);
-        double early = c ? ahead : 0, late = 1 - early;
-        double stalls = late * cycles * scatter * 7 / sqrt(run);
-        traffic->flowing += early * cycles * (0.8 + scatter * 3 / sqrt(s->tile_run + 1e-9));
-        if (fills) {
-            traffic->filling[s->stage] += late * cycles + stalls;
+        double lines = fmax(s->misses[c] - (c == 1 ? s->misses[2] : 0), 0);
+        double cycles = lines * cost[TW_COST_LINE + c] * (s->access == 0 ? cost[TW_COST_WRITE] : 1);
+        double early = c ? ahead * cycles : 0, late = cycles - early;
+        double stalls = late * cost[TW_COST_SCATTER + c] * s->scatter;
+        early *= cost[TW_COST_FETCHED] + cost[TW_COST_FETCHED_SCATTER] * cost[TW_COST_SCATTER + c] /
+                                             sqrt(fmax(s->tile_run, 1));
+        traffic->flowing += early * (1 - jammed);
+        traffic->stalled += early * jammed;
+        if (s->access != TW_NONE && s->stage != TW_NONE) {
+            traffic->filling[s->stage] += late + stalls * cost[TW_COST_FILL_SCATTER];
         } else {
-            traffic->flowing += late * cycles + stalls * (0.3 + 0.7 * covered);
-            traffic->stalled += stalls * 0.7 * (1 - covered);
+            traffic->flowing += late + stalls * (1 - exposed);
+            traffic->stalled += stalls * exposed;
         }
+        if (s->access == TW_NONE) /* writing it misses too, if it is large */
+            traffic->filling[s->stage] += traffic->fills[s->stage] * s->lines *
+                                          cost[TW_COST_LINE + c] * cost[TW_COST_SCRATCH_WRITE] *
+                                          miss_rate(s->lines * TW_LINE_BYTES * 1.5, a->capacity[c]);
     }
-    if (s->access == TW_NONE) /* writing it misses too, if it is large */
-        for (int c = 0; c < CACHES; c++)
-            traffic->filling[s->stage] +=
-                traffic->fills[s->stage] * s->lines * line_cycles[c] *
-                miss_rate(s->lines * TW_LINE_BYTES * 1.5, a->capacity[c]) * 0.7;
 }
 
-tw_traffic tw_traffic_estimate(const tw_tiling *tiling, const tw_weights *weights)
+tw_traffic tw_traffic_estimate(const tw_tiling *tiling, const tw_costs *costs)
 {
     const tw_target *target = tiling->anatomy->target;
     int threads = (int)tw_min(tiling->schedule->threads, tiling->tasks);
     analysis a;
     a.tiling = tiling;
     a.group = tiling->anatomy->group;
-    a.weights = weights;
+    a.costs = costs;
     a.count = 0;
     a.trips = 1;
     a.level = TW_AT_USE;
     for (int c = 0; c < CACHES; c++)
-        a.capacity[c] = (double)target->cache_bytes[c] * weights->of[TW_WEIGHT_CAPACITY];
+        a.capacity[c] = (double)target->cache_bytes[c] * costs->of[TW_COST_CAPACITY + c];
     /* The last cache is shared, with other programs too. */
-    a.capacity[2] = fmax(a.capacity[2] * 0.7 / threads, a.capacity[1]);
+    a.capacity[2] = fmax(a.capacity[2] / threads, a.capacity[1]);
     tw_traffic traffic = {0};
     find_streams(&a);
     run_loops(&a, &traffic);
@@ -318,7 +333,10 @@ tw_traffic tw_traffic_estimate(const tw_tiling *tiling, const tw_weights *weight
         stream *s = &a.streams[i];
         for (int c = 0; c < CACHES; c++) /* what is left from the last call */
             s->misses[c] += s->touches * miss_rate(occupied, a.capacity[c]);
-        charge(&a, s, tile_bytes, &traffic);
+        if (s->access == 0 && tiling->schedule->store != TW_STORE_PLAIN)
+            charge_streaming(&a, s, &traffic);
+        else
+            charge(&a, s, tile_bytes, &traffic);
     }
     return traffic;
 }

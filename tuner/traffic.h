@@ -12,6 +12,6 @@ typedef struct {
     double filling[TW_MAX_STAGES]; /* spent on its source meanwhile */
 } tw_traffic;
 
-tw_traffic tw_traffic_estimate(const tw_tiling *tiling, const tw_weights *weights);
+tw_traffic tw_traffic_estimate(const tw_tiling *tiling, const tw_costs *costs);
 
 #endif
