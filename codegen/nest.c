@@ -21,7 +21,8 @@ typedef struct {
     tw_order parallel, reduced;
     tw_grid grid;
     tw_prefetcher prefetcher;
-    const tw_tile *tile; /* the inner tile in hand */
+    int64_t pieces[TW_MAX_AXES]; /* of a sum, between ticks */
+    const tw_tile *tile;         /* the inner tile in hand */
     tw_id is_first_pass;
 } nest;
 
@@ -152,14 +153,22 @@ static void add_box(void *context, const tw_frame *box, bool is_typical)
     tw_formula_accumulate(&s->nest->staged, &frame, g->reducer, g->term, totals, kept);
 }
 
-static tw_bundle sum_box(nest *n, const tw_frame *box, const tw_frame *output)
+static tw_bundle sum_box(nest *n, const tw_frame *box, const tw_frame *output, bool is_typical)
 {
     const tw_group *g = n->group;
     tw_type type = g->nodes[g->term].type;
     tw_frame frame = *box;
     tw_frame_arrange(&frame, n->schedule->lanes, n->schedule->lane_count, g->parallel);
     summing s = {n, tw_totals_declare(n->ir, g->reducer, type, frame.vector_count)};
-    tw_tile_each_box(n->tile, &n->reduced, &frame, add_box, &s);
+    tw_tile piece = *n->tile;
+    const int64_t *sizes = is_typical ? n->pieces : n->tiling->tiles[TW_AT_INNER];
+    tw_id count = tw_tile_count(n->ir, &piece, &n->reduced, sizes);
+    tw_tile_narrow(n->ir, &piece, &n->reduced, sizes,
+                   tw_ir_loop(n->ir, tw_ir_int(n->ir, 0), count));
+    if (is_typical)
+        tw_prefetcher_tick(&n->prefetcher);
+    tw_tile_each_box(&piece, &n->reduced, &frame, add_box, &s);
+    tw_ir_close(n->ir);
     tw_ir_pin_loads(n->ir);
     return tw_totals_fold(&frame, tw_totals_get(n->ir, s.totals, frame.vector_count), g->reducer,
                           type, g->reduced, output);
@@ -172,13 +181,13 @@ static void run_box(void *context, const tw_frame *box, bool is_typical)
     tw_store store = n->schedule->store;
     const tw_site *site = store == TW_STORE_BUFFERED ? &n->buffer : &n->sites[0];
     tw_frame frame = *box;
-    if (is_typical)
+    if (is_typical && g->term == TW_NONE)
         tw_prefetcher_tick(&n->prefetcher);
     tw_ir_pin_loads(n->ir);
     tw_frame_arrange_as(&frame, site, g->parallel);
     if (n->schedule->prefetch & TW_PREFETCH_BOX)
         tw_frame_prefetch(&frame, site);
-    tw_bundle total = g->term == TW_NONE ? (tw_bundle){0} : sum_box(n, box, &frame);
+    tw_bundle total = g->term == TW_NONE ? (tw_bundle){0} : sum_box(n, box, &frame, is_typical);
     const tw_formulas *formulas = g->term == TW_NONE ? &n->staged : &n->plain;
     const tw_id first = g->update == g->result ? tw_ir_int(n->ir, 1) : n->is_first_pass;
     const tw_id conditions[] = {first, tw_ir_add_scaled(n->ir, tw_ir_int(n->ir, 1), first, -1)};
@@ -235,7 +244,7 @@ static void plan_prefetch(nest *n, const tw_tile *next)
 {
     const tw_tiling *tiling = n->tiling;
     tw_prefetcher *p = &n->prefetcher;
-    *p = (tw_prefetcher){n->ir, n->group->axis_count, .ticks = tw_tiling_ticks(tiling)};
+    *p = (tw_prefetcher){n->ir, n->group->axis_count, .ticks = tw_tiling_ticks(tiling, n->pieces)};
     for (int a = 0; a < n->group->access_count && p->count < TW_MAX_FETCHES; a++) {
         if (!tw_tiling_prefetches(tiling, a))
             continue;

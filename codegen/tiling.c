@@ -10,7 +10,9 @@
 enum {
     LONGEST_SINGLE_SUM = 1 << 20, /* beyond this, partial f32 totals are kept in f64 */
     MOST_STAGE_VECTORS = 32,
-    MOST_STAGE_VARIANTS = 8
+    MOST_STAGE_VARIANTS = 8,
+    LINES_A_TICK = 12,
+    FEWEST_STEPS = 6 /* of a sum, between ticks */
 };
 
 int tw_anatomy_peelable(const tw_anatomy *anatomy)
@@ -330,8 +332,33 @@ bool tw_tiling_prefetches(const tw_tiling *tiling, int access)
     return changes && !(axes & ~(g->parallel | g->reduced));
 }
 
-int64_t tw_tiling_ticks(const tw_tiling *tiling)
+/* Cuts the sum into about `wanted` pieces, and returns how many. */
+static int64_t cut_sum(const tw_tiling *tiling, int64_t wanted, int64_t *pieces)
 {
+    const int64_t *box = tiling->tiles[TW_AT_USE], *inner = tiling->tiles[TW_AT_INNER];
+    tw_axes reduced = tiling->anatomy->group->reduced;
+    int64_t steps = tw_axes_volume(inner, reduced) / tw_axes_volume(box, reduced), count = 1;
+    int64_t room = wanted < 2 ? INT64_MAX : tw_max(steps / wanted, FEWEST_STEPS);
+    int ordered[TW_MAX_AXES];
+    for (int k = tw_tiling_order(tiling, reduced, ordered) - 1; k >= 0; k--) {
+        int axis = ordered[k];
+        int64_t boxes = tw_divide_up(inner[axis], box[axis]), cuts = tw_max(boxes / room, 1);
+        pieces[axis] = tw_divide_up(boxes, cuts) * box[axis];
+        count *= tw_divide_up(inner[axis], pieces[axis]);
+        room = tw_max(room / boxes, 1);
+    }
+    return count;
+}
+
+int64_t tw_tiling_ticks(const tw_tiling *tiling, int64_t *pieces)
+{
+    const tw_group *g = tiling->anatomy->group;
+    int64_t lines = 0;
+    for (int a = 0; a < g->access_count; a++)
+        if (tw_tiling_prefetches(tiling, a))
+            lines +=
+                tw_axes_volume(tiling->tiles[TW_AT_INNER], tw_access_axes(g, &g->accesses[a])) /
+                (TW_LINE_BYTES / tw_types[g->buffers[g->accesses[a].buffer].type].size);
     int64_t boxes[TW_MAX_AXES];
     tw_axes parallel = tiling->anatomy->group->parallel;
     TW_EACH_AXIS (axis, parallel)
@@ -340,6 +367,7 @@ int64_t tw_tiling_ticks(const tw_tiling *tiling)
         boxes[tiling->peeled] -= tiling->tiles[TW_AT_INNER][tiling->peeled] ==
                                  tiling->tiles[TW_AT_WHOLE][tiling->peeled];
     int64_t ticks = tw_axes_volume(boxes, parallel);
+    ticks *= cut_sum(tiling, lines / ticks / LINES_A_TICK, pieces);
     if (tiling->schedule->store != TW_STORE_BUFFERED)
         return ticks;
     tw_layout layout;

@@ -50,10 +50,13 @@ int64_t tw_tiling_variants(const tw_tiling *tiling, const int64_t *box, tw_axes 
  * expected to be multiples of. */
 int tw_tiling_alignment(const tw_tiling *tiling);
 
-/* Whether the next inner tile of an access is fetched ahead, and over how many steps of this one.
+/* Whether the next inner tile of an access is fetched ahead.
  */
 bool tw_tiling_prefetches(const tw_tiling *tiling, int access);
-int64_t tw_tiling_ticks(const tw_tiling *tiling);
+
+/* There is a tick for each box and each buffered row. Where that is too few, a box's sum is cut
+ * into tiles of `pieces`, with a tick for each. */
+int64_t tw_tiling_ticks(const tw_tiling *tiling, int64_t *pieces);
 
 /* Scratch is the partial totals, then one piece for each thread. Both are whole cache lines. */
 size_t tw_layout_bytes(const tw_layout *layout);

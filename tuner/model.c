@@ -12,56 +12,58 @@ static const double cycles_a_second = 4e9;
 
 /* In cycles, unless they are ratios. Tuning varies them all, so they need only be near. */
 const tw_costs tw_usual_costs = {{
-    [TW_COST_LOAD] = 0.5,
-    [TW_COST_SPLIT_LOAD] = 1.7, /* times that, for a vector that may straddle lines */
-    [TW_COST_STORE] = 1,
-    [TW_COST_SPLIT_STORE] = 2,     /* times that, likewise */
-    [TW_COST_PARTIAL_STORE] = 1.2, /* times that, under a mask */
-    [TW_COST_SHUFFLE] = 0.4,       /* of the arithmetic units */
+    [TW_COST_LOAD] = 0.42,
+    [TW_COST_SPLIT_LOAD] = 2.6, /* times that, for a vector that may straddle lines */
+    [TW_COST_STORE] = 0.85,
+    [TW_COST_SPLIT_STORE] = 1.3,   /* times that, likewise */
+    [TW_COST_PARTIAL_STORE] = 1.7, /* times that, under a mask */
+    [TW_COST_SHUFFLE] = 0.29,      /* of the arithmetic units */
     [TW_COST_SHUFFLE_PORT] = 0.6,  /* of its own unit */
-    [TW_COST_CONTENTION] = 0.15,   /* added when two units are both nearly full */
-    [TW_COST_STEP] = 0.3,          /* of the innermost loop */
-    [TW_COST_LOOP] = 2,            /* entering it */
-    [TW_COST_SUM] = 10,            /* starting and finishing a sum */
-    [TW_COST_BOX] = 2,
-    [TW_COST_WRITE_BACK] = 1, /* times the instructions that finish a sum */
-    [TW_COST_SPILL] = 0.5,    /* a register spilled in a transpose */
-    [TW_COST_PACKING] = 1,    /* times the instructions that fill a stage */
-    [TW_COST_PACKED_BOX] = 2.5,
-    [TW_COST_TILE] = 25,
-    [TW_COST_FORK] = 5000,
-    [TW_COST_SHARING] = 40,        /* an end of a run of output that meets another task's */
-    [TW_COST_OVERLAP] = 0.25,      /* how much of the lesser of arithmetic and traffic shows */
-    [TW_COST_FILL_OVERLAP] = 0.25, /* likewise while filling a stage */
-    [TW_COST_CAPACITY] = 1,        /* the usable share of each cache */
-    [TW_COST_CAPACITY_2] = 1,
-    [TW_COST_CAPACITY_3] = 0.7,
-    [TW_COST_LINE] = 1.6, /* a miss in each cache, within a long run */
-    [TW_COST_LINE_2] = 3.2,
-    [TW_COST_LINE_3] = 6.3,
-    [TW_COST_SCATTER] = 0.8, /* times that again, for a lone line */
-    [TW_COST_SCATTER_2] = 4,
-    [TW_COST_SCATTER_3] = 7,
+    [TW_COST_CONTENTION] = 0.041,  /* added when two units are both nearly full */
+    [TW_COST_STEP] = 0.099,        /* of the innermost loop */
+    [TW_COST_LOOP] = 0.79,         /* entering it */
+    [TW_COST_SUM] = 2.3,           /* starting and finishing a sum */
+    [TW_COST_BOX] = 0.81,
+    [TW_COST_WRITE_BACK] = 0.46, /* times the instructions that finish a sum */
+    [TW_COST_SPILL] = 4.9,       /* a register spilled in a transpose */
+    [TW_COST_PACKING] = 0.55,    /* times the instructions that fill a stage */
+    [TW_COST_PACKED_BOX] = 2.2,
+    [TW_COST_TILE] = 5.6,
+    [TW_COST_FORK] = 11000,
+    [TW_COST_SHARING] = 9.1,      /* an end of a run of output that meets another task's */
+    [TW_COST_OVERLAP] = 0.25,     /* how much of the lesser of arithmetic and traffic shows */
+    [TW_COST_FILL_OVERLAP] = 0.3, /* likewise while filling a stage */
+    [TW_COST_DUPLEX] = 0.38,      /* likewise of reading and writing */
+    [TW_COST_CAPACITY] = 0.98,    /* the usable share of each cache */
+    [TW_COST_CAPACITY_2] = 1.5,
+    [TW_COST_CAPACITY_3] = 1.6,
+    [TW_COST_LINE] = 1, /* a miss in each cache, within a long run */
+    [TW_COST_LINE_2] = 1.1,
+    [TW_COST_LINE_3] = 13,
+    [TW_COST_SCATTER] = 0.83, /* times that again, for a lone line */
+    [TW_COST_SCATTER_2] = 3.8,
+    [TW_COST_SCATTER_3] = 3.1,
     [TW_COST_ROW] = 0.015,      /* how far each run read side by side goes towards a lone line */
-    [TW_COST_WRITE] = 1.3,      /* a written line against a read one */
-    [TW_COST_EXPOSED] = 0.7,    /* the share of scatter that arithmetic cannot hide */
+    [TW_COST_WRITE] = 0.48,     /* writing a line back, against reading it */
+    [TW_COST_EXPOSED] = 0.69,   /* the share of scatter that arithmetic cannot hide */
     [TW_COST_FILL_SCATTER] = 1, /* scatter while filling a stage, against elsewhere */
-    [TW_COST_SCRATCH_WRITE] = 0.7,
-    [TW_COST_FETCHED] = 0.8,         /* a prefetched line against a demanded one */
-    [TW_COST_FETCHED_SCATTER] = 0.4, /* likewise its scatter */
-    [TW_COST_FETCH_LINE] = 0.3,      /* issuing a prefetch */
-    [TW_COST_FETCH_ROW] = 2,
-    [TW_COST_BURST] = 100, /* lines a tick at which half of the prefetches stall */
-    [TW_COST_LEAD] = 2000, /* bytes a tile at which half of them come too late */
+    [TW_COST_SCRATCH_WRITE] = 0.76,
+    [TW_COST_FETCHED] = 0.46,         /* a prefetched line against a demanded one */
+    [TW_COST_FETCHED_SCATTER] = 0.12, /* likewise its scatter */
+    [TW_COST_FETCH_LINE] = 0.94,      /* issuing a prefetch */
+    [TW_COST_FETCH_ROW] = 0.57,
+    [TW_COST_TICK] = 1.4,
+    [TW_COST_BURST] = 86,  /* lines a tick at which half of the prefetches stall */
+    [TW_COST_LEAD] = 1100, /* bytes a tile at which half of them come too late */
     [TW_COST_COVER] = 32,  /* steps of a sum that hide half of a miss on its output */
-    [TW_COST_BOX_FETCH] = 0.4,
-    [TW_COST_STREAM] = 4.2,         /* a streamed line */
-    [TW_COST_STREAM_PARTIAL] = 1.6, /* times that again, for a run that starts within a line */
-    [TW_COST_STREAM_SCATTER] = 0.3, /* likewise, for a lone line */
-    [TW_COST_STREAM_PIECE] = 1,     /* a store of 16 bytes or less */
-    [TW_COST_BUFFER] = 4,           /* a vector through the buffer, in stores */
-    [TW_COST_BUFFER_ROW] = 20,
-    [TW_COST_BUFFER_EXPOSED] = 0.4, /* the share of its streaming that arithmetic cannot hide */
+    [TW_COST_BOX_FETCH] = 0.29,
+    [TW_COST_STREAM] = 5.8,          /* a streamed line */
+    [TW_COST_STREAM_PARTIAL] = 1.2,  /* times that again, for a run that starts within a line */
+    [TW_COST_STREAM_SCATTER] = 0.15, /* likewise, for a lone line */
+    [TW_COST_STREAM_PIECE] = 0.94,   /* a store of 16 bytes or less */
+    [TW_COST_BUFFER] = 4.6,          /* a vector through the buffer, in stores */
+    [TW_COST_BUFFER_ROW] = 19,
+    [TW_COST_BUFFER_EXPOSED] = 1, /* the share of its streaming that arithmetic cannot hide */
 }};
 
 /* Two kinds of work that mostly overlap. */
@@ -109,7 +111,10 @@ tw_estimate tw_model_estimate(const tw_tiling *tiling, const tw_costs *costs)
     double tiles = (double)tw_tiling_count(tiling, TW_AT_INNER, g->parallel | g->reduced);
     double core = main.cycles + (tiles + 2 * (double)tiling->tasks) * costs->of[TW_COST_TILE],
            unshared = 0;
-    double cycles = overlap(core, traffic.flowing, costs->of[TW_COST_OVERLAP]) + traffic.stalled;
+    double cycles =
+        overlap(core, overlap(traffic.flowing, traffic.draining, costs->of[TW_COST_DUPLEX]),
+                costs->of[TW_COST_OVERLAP]) +
+        traffic.stalled;
     for (int stage = 0; stage < tiling->anatomy->stage_count; stage++) {
         if (s->places[stage] == TW_AT_USE)
             continue;

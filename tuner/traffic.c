@@ -39,6 +39,7 @@ typedef struct {
     int64_t extents[TW_MAX_AXES];
     double trips; /* of all the loops still outside */
     double capacity[CACHES];
+    double ticks;
     tw_place level;
 } analysis;
 
@@ -124,7 +125,8 @@ static void measure(const analysis *a, stream *s)
 
 static double miss_rate(double bytes, double capacity)
 {
-    return fmin(fmax((bytes / capacity - 0.55) / 0.7, 0), 1);
+    double kept = 0.7 * capacity / bytes;
+    return kept < 1 ? 1 - kept * kept : 0;
 }
 
 static double occupied_bytes(const analysis *a)
@@ -243,7 +245,7 @@ static void charge_streaming(const analysis *a, const stream *s, tw_traffic *tra
                     (1 + cost[TW_COST_STREAM_PARTIAL] * ends +
                      cost[TW_COST_STREAM_SCATTER] / (buffered ? s->tile_run : s->steady_run));
     double exposed = buffered ? fmin(cost[TW_COST_BUFFER_EXPOSED], 1) : 0;
-    traffic->flowing += cycles * (1 - exposed);
+    traffic->draining += cycles * (1 - exposed);
     traffic->stalled += cycles * exposed;
     if (buffered)
         traffic->stalled +=
@@ -262,10 +264,11 @@ static double charge_prefetches(const analysis *a, const stream *s, double tile_
     const double *cost = a->costs->of;
     double tiles =
         (double)tw_tiling_count(a->tiling, TW_AT_INNER, a->group->parallel | a->group->reduced);
-    double burst = s->tile_lines / (double)tw_tiling_ticks(a->tiling);
-    traffic->stalled +=
-        tiles * s->tile_lines *
-        (cost[TW_COST_FETCH_LINE] + cost[TW_COST_FETCH_ROW] / fmin(s->tile_run, fmax(burst, 1)));
+    double burst = s->tile_lines / a->ticks;
+    traffic->stalled += tiles * a->ticks * cost[TW_COST_TICK] +
+                        tiles * s->tile_lines *
+                            (cost[TW_COST_FETCH_LINE] +
+                             cost[TW_COST_FETCH_ROW] / fmin(s->tile_run, fmax(burst, 1)));
     return (1 - miss_rate(2 * tile_bytes, a->capacity[1])) * tile_bytes /
            (tile_bytes + cost[TW_COST_LEAD]) * (1 - (double)a->tiling->tasks / tiles);
 }
@@ -276,7 +279,7 @@ static void charge(const analysis *a, const stream *s, double tile_bytes, tw_tra
     const tw_schedule *schedule = a->tiling->schedule;
     double ahead = charge_prefetches(a, s, tile_bytes, traffic),
            exposed = fmin(cost[TW_COST_EXPOSED], 1);
-    double burst = ahead > 0 ? s->tile_lines / (double)tw_tiling_ticks(a->tiling) : 0;
+    double burst = ahead > 0 ? s->tile_lines / a->ticks : 0;
     double jammed = burst / (burst + cost[TW_COST_BURST]);
     if (s->access == 0 && (schedule->prefetch & TW_PREFETCH_BOX)) {
         exposed *=
@@ -286,7 +289,8 @@ static void charge(const analysis *a, const stream *s, double tile_bytes, tw_tra
     }
     for (int c = 0; c < CACHES; c++) {
         double lines = fmax(s->misses[c] - (c == 1 ? s->misses[2] : 0), 0);
-        double cycles = lines * cost[TW_COST_LINE + c] * (s->access == 0 ? cost[TW_COST_WRITE] : 1);
+        double cycles = lines * cost[TW_COST_LINE + c];
+        traffic->draining += s->access == 0 ? cycles * cost[TW_COST_WRITE] : 0;
         double early = c ? ahead * cycles : 0, late = cycles - early;
         double stalls = late * cost[TW_COST_SCATTER + c] * s->scatter;
         early *= cost[TW_COST_FETCHED] + cost[TW_COST_FETCHED_SCATTER] * cost[TW_COST_SCATTER + c] /
@@ -322,6 +326,9 @@ tw_traffic tw_traffic_estimate(const tw_tiling *tiling, const tw_costs *costs)
     /* The last cache is shared, with other programs too. */
     a.capacity[2] = fmax(a.capacity[2] / threads, a.capacity[1]);
     tw_traffic traffic = {0};
+    int64_t pieces[TW_MAX_AXES];
+    a.ticks =
+        tiling->schedule->prefetch > TW_PREFETCH_BOX ? (double)tw_tiling_ticks(tiling, pieces) : 1;
     find_streams(&a);
     run_loops(&a, &traffic);
     double occupied = occupied_bytes(&a) / threads, tile_bytes = 0;

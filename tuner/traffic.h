@@ -7,6 +7,7 @@
 /* Over the whole problem, as if on one core. */
 typedef struct {
     double flowing;                /* can hide behind the main nest's arithmetic */
+    double draining;               /* likewise, but on the way out */
     double stalled;                /* cannot */
     double fills[TW_MAX_STAGES];   /* how often each stage is filled */
     double filling[TW_MAX_STAGES]; /* spent on its source meanwhile */
