@@ -275,8 +275,8 @@ static counts count_step(tally *t, double *accumulators, double *cycles)
     double spilled = fmax(needed - t->tiling->anatomy->target->registers, 0);
     c.loads += 2 * spilled;
     c.stores += 3 * spilled;
-    *cycles =
-        fmax(count_cycles(t, &c), FMA_LATENCY * chain * 1.1) + t->costs->of[TW_COST_STEP] + spilled;
+    *cycles = fmax(count_cycles(t, &c), FMA_LATENCY * chain * 1.1) + t->costs->of[TW_COST_STEP] +
+              spilled + c.shuffles * t->costs->of[TW_COST_LOOP_SHUFFLE];
     return c;
 }
 

@@ -22,7 +22,7 @@ typedef struct {
     int count, sorted[TW_MAX_AXES];
     double element;                 /* bytes */
     double lines, crowding[CACHES]; /* now; and the bytes of each cache that they use up */
-    double rows, run;               /* now, the second in lines */
+    double rows, run, most_rows;    /* now, the second in lines */
     double scatter;    /* from 0, for one long run, to 1, as the hardware's prefetcher sees it */
     double steady_run; /* before a box goes on to other rows */
     double box_run, box_rows, tile_run, tile_lines, first_touches;
@@ -53,7 +53,8 @@ static stream *add_stream(analysis *a, int access, tw_axes axes, tw_type type)
     s->stops = TW_PLACE_COUNT;
     s->axes = axes;
     s->element = tw_types[type].size;
-    s->lines = s->run = s->touches = s->box_rows = s->box_run = s->tile_run = s->tile_lines = 0;
+    s->lines = s->run = s->touches = s->most_rows = s->box_rows = s->box_run = s->tile_run =
+        s->tile_lines = 0;
     for (int c = 0; c < CACHES; c++)
         s->misses[c] = s->crowding[c] = 0;
     s->count = access == TW_NONE
@@ -115,11 +116,13 @@ static void measure(const analysis *a, stream *s)
         double spacing = (double)tw_min(pitch & -pitch, way_bytes[c]);
         s->crowding[c] = s->rows * fmax(spacing, s->run * TW_LINE_BYTES);
     }
-    double rows = a->level == s->starts && s->starts != TW_AT_USE
-                      ? fmin(s->rows, a->tiling->anatomy->lanes)
-                      : s->rows;
-    s->scatter = fmin(s->scatter, 1 / sqrt(s->run) + (rows - 1) * a->costs->of[TW_COST_ROW]);
-    if (s->rows == s->box_rows)
+    /* A stage is filled a few rows at a time. Rows that later join up were still read apart. */
+    bool is_filled = a->level == s->starts && s->starts != TW_AT_USE;
+    s->most_rows = fmax(s->most_rows, s->rows);
+    double rows = is_filled && s->box_rows == 0 ? fmin(s->rows, 4) : s->most_rows;
+    s->scatter = fmin(s->scatter, pow(s->run, -a->costs->of[TW_COST_DECAY]) +
+                                      (rows - 1) * a->costs->of[TW_COST_ROW]);
+    if (s->most_rows == s->box_rows)
         s->steady_run = s->run;
 }
 
@@ -292,9 +295,10 @@ static void charge(const analysis *a, const stream *s, double tile_bytes, tw_tra
         double cycles = lines * cost[TW_COST_LINE + c];
         traffic->draining += s->access == 0 ? cycles * cost[TW_COST_WRITE] : 0;
         double early = c ? ahead * cycles : 0, late = cycles - early;
-        double stalls = late * cost[TW_COST_SCATTER + c] * s->scatter;
-        early *= cost[TW_COST_FETCHED] + cost[TW_COST_FETCHED_SCATTER] * cost[TW_COST_SCATTER + c] /
-                                             sqrt(fmax(s->tile_run, 1));
+        double stalls =
+            late * cost[(s->access ? TW_COST_SCATTER : TW_COST_WRITE_SCATTER) + c] * s->scatter;
+        early *= cost[TW_COST_FETCHED] +
+                 cost[TW_COST_FETCHED_SCATTER] * pow(fmax(s->tile_run, 1), -cost[TW_COST_DECAY]);
         traffic->flowing += early * (1 - jammed);
         traffic->stalled += early * jammed;
         if (s->access != TW_NONE && s->stage != TW_NONE) {
