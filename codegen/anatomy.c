@@ -98,7 +98,7 @@ static void find_stages(tw_anatomy *anatomy)
             continue;
         /* A product that is added must stay in place: it rounds as a fused multiply-add. */
         bool is_reused = node->uses != (g->parallel | g->reduced) || states[n] == SHIFTED;
-        if (is_reused && states[n] != ADDED_PRODUCT) {
+        if (is_reused && states[n] != ADDED_PRODUCT && !tw_node_is_widened(g, n)) {
             add_stage(anatomy, n);
             continue;
         }

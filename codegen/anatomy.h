@@ -19,7 +19,7 @@ typedef struct {
     const tw_group *group;
     const tw_target *target;
     int root;  /* the formula of the innermost loop: the term, or failing that the result */
-    int lanes; /* in every vector of the kernel */
+    int lanes; /* in a full vector */
     bool reads_output;
     int stage_count; /* schedules refer to stages by position, so their order is a stored format */
     tw_reused stages[TW_MAX_STAGES];

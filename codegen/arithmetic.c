@@ -72,21 +72,15 @@ tw_number tw_arithmetic_multiply_add(tw_ir *ir, bool negated, tw_number a, tw_nu
 
 static tw_number add(tw_ir *ir, tw_op op, tw_number a, tw_number b)
 {
-    tw_number sum = {tw_ir_apply(ir, op, a.real, b.real), a.imag};
-    if (a.imag != TW_NONE && b.imag != TW_NONE)
-        sum.imag = tw_ir_apply(ir, op, a.imag, b.imag);
-    else if (b.imag != TW_NONE)
-        sum.imag = op == TW_OP_SUB ? unary(ir, TW_OP_NEG, b.imag) : b.imag;
-    return sum;
+    return (tw_number){tw_ir_apply(ir, op, a.real, b.real),
+                       a.imag == TW_NONE ? TW_NONE : tw_ir_apply(ir, op, a.imag, b.imag)};
 }
 
 /* Complex divisors go by Smith's method, which does not overflow on the way. */
 static tw_number divide(tw_ir *ir, tw_number a, tw_number b)
 {
     if (b.imag == TW_NONE)
-        return (tw_number){tw_ir_apply(ir, TW_OP_DIV, a.real, b.real),
-                           a.imag == TW_NONE ? TW_NONE
-                                             : tw_ir_apply(ir, TW_OP_DIV, a.imag, b.real)};
+        return real(tw_ir_apply(ir, TW_OP_DIV, a.real, b.real));
     a.imag = imag_or_zero(ir, a);
     tw_id wide =
         tw_ir_apply(ir, TW_OP_GE, unary(ir, TW_OP_ABS, b.real), unary(ir, TW_OP_ABS, b.imag));
@@ -119,7 +113,7 @@ static tw_number each_complex(tw_ir *ir, tw_op op, const tw_number *args, uint32
     node.op = op;
     node.mask = mask;
     for (int i = 0; i < 2 * tw_ops[op].arity; i++)
-        node.args[i] = i % 2 ? imag_or_zero(ir, args[i / 2]) : args[i / 2].real;
+        node.args[i] = i % 2 ? args[i / 2].imag : args[i / 2].real;
     tw_id real_part = tw_ir_value(ir, node);
     node.number = 1;
     return (tw_number){real_part, tw_ir_value(ir, node)};
@@ -128,9 +122,9 @@ static tw_number each_complex(tw_ir *ir, tw_op op, const tw_number *args, uint32
 static tw_id compare(tw_ir *ir, tw_op op, tw_number a, tw_number b)
 {
     tw_id test = tw_ir_apply(ir, op, a.real, b.real);
-    if (a.imag == TW_NONE && b.imag == TW_NONE)
+    if (a.imag == TW_NONE)
         return test;
-    tw_id other = tw_ir_apply(ir, op, imag_or_zero(ir, a), imag_or_zero(ir, b));
+    tw_id other = tw_ir_apply(ir, op, a.imag, b.imag);
     return tw_ir_apply(ir, op == TW_OP_EQ ? TW_OP_BIT_AND : TW_OP_BIT_OR, test, other);
 }
 
@@ -149,7 +143,8 @@ static tw_id to_integer(tw_ir *ir, tw_id a, tw_type type)
     double above = ldexp(1, bits), least = tw_types[type].kind == TW_KIND_SIGNED ? -above : 0;
     tw_id too_high = tw_ir_apply(ir, TW_OP_GE, a, constant_like(ir, a, above));
     tw_id too_low = tw_ir_apply(ir, TW_OP_LT, a, constant_like(ir, a, least));
-    tw_id unfit = tw_ir_apply(ir, TW_OP_BIT_OR, tw_ir_apply(ir, TW_OP_BIT_OR, too_high, too_low), tw_ir_apply(ir, TW_OP_NE, a, a));
+    tw_id unfit = tw_ir_apply(ir, TW_OP_BIT_OR, tw_ir_apply(ir, TW_OP_BIT_OR, too_high, too_low),
+                              tw_ir_apply(ir, TW_OP_NE, a, a));
     tw_id value = tw_ir_convert(ir, tw_ir_select(ir, unfit, constant_like(ir, a, 0), a), type);
     value = tw_ir_select(ir, too_low, constant(ir, type, least), value);
     return tw_ir_select(ir, too_high, constant(ir, type, above), value);
@@ -171,16 +166,17 @@ static tw_number cast(tw_ir *ir, tw_number a, tw_type type)
     if (tw_type_is_integer(type) && !tw_type_is_integer(from->type) && from->form == TW_IR_VECTOR)
         return real(to_integer(ir, a.real, type));
     tw_type part = tw_types[type].part;
-    bool keeps_imag = a.imag != TW_NONE && tw_type_is_complex(type);
-    return (tw_number){tw_ir_convert(ir, tw_arithmetic_value(ir, a.real, part), part),
-                       keeps_imag ? tw_ir_convert(ir, a.imag, part) : TW_NONE};
+    tw_number result = real(tw_ir_convert(ir, tw_arithmetic_value(ir, a.real, part), part));
+    if (tw_type_is_complex(type))
+        result.imag = a.imag == TW_NONE ? constant(ir, part, 0) : tw_ir_convert(ir, a.imag, part);
+    return result;
 }
 
 static tw_number choose(tw_ir *ir, tw_id condition, tw_number a, tw_number b)
 {
     tw_number chosen = real(tw_ir_select(ir, condition, a.real, b.real));
-    if (a.imag != TW_NONE || b.imag != TW_NONE)
-        chosen.imag = tw_ir_select(ir, condition, imag_or_zero(ir, a), imag_or_zero(ir, b));
+    if (a.imag != TW_NONE)
+        chosen.imag = tw_ir_select(ir, condition, a.imag, b.imag);
     return chosen;
 }
 

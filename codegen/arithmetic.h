@@ -4,7 +4,7 @@
 
 #include "codegen/ir.h"
 
-/* `imag` is TW_NONE for a real, and for a complex number that is known to be real. A truth value
+/* `imag` is TW_NONE for a real. A truth value
  * may be held as a condition. */
 typedef struct {
     tw_id real, imag;
@@ -16,7 +16,8 @@ bool tw_arithmetic_supports(tw_op op, tw_type operand);
 tw_number tw_arithmetic_apply(tw_ir *ir, tw_op op, tw_type operand, tw_type result,
                               const tw_number *args, uint32_t mask);
 
-/* c + a * b, or c - a * b, with fused multiply-adds. */
+/* c + a * b, or c - a * b, with fused multiply-adds. A factor whose `imag` is TW_NONE just scales.
+ */
 tw_number tw_arithmetic_multiply_add(tw_ir *ir, bool negated, tw_number a, tw_number b,
                                      tw_number c);
 

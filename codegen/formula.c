@@ -58,7 +58,7 @@ static tw_number constant(tw_ir *ir, tw_value value, bool with_imag)
     return (tw_number){tw_ir_constant(ir, value), with_imag ? tw_ir_constant(ir, imag) : TW_NONE};
 }
 
-static tw_id positions(const tw_frame *frame, int v, int axis)
+static TW_OWN_FRAME tw_id positions(const tw_frame *frame, int v, int axis)
 {
     tw_ir *ir = frame->grid->ir;
     int64_t list[ir->lanes];
@@ -85,13 +85,22 @@ static bool is_fusable_product(const walk *w, int n)
            !tw_type_is_integer(node->type);
 }
 
+/* A real that was made complex only scales a term of a sum. Elsewhere its zero is multiplied out,
+ * since the sign of a zero picks the side of a branch cut. */
+static tw_bundle evaluate_factor(walk *w, place *at, int n, bool is_term)
+{
+    bool scales = is_term && tw_node_is_widened(w->formulas->group, n);
+    tw_bundle factor = evaluate(w, at, n);
+    return (tw_bundle){factor.real, scales ? NULL : factor.imag};
+}
+
 /* `left` op node `n`; a product that is added or subtracted is fused. */
-static tw_bundle combine(walk *w, place *at, tw_op op, tw_bundle left, int n)
+static tw_bundle combine(walk *w, place *at, tw_op op, tw_bundle left, int n, bool is_term)
 {
     const tw_node *node = &w->formulas->group->nodes[n];
     bool fuses = (op == TW_OP_ADD || op == TW_OP_SUB) && is_fusable_product(w, n);
-    tw_bundle a = evaluate(w, at, fuses ? node->args[0] : n), result = {0};
-    tw_bundle b = fuses ? evaluate(w, at, node->args[1]) : result;
+    tw_bundle a = evaluate_factor(w, at, fuses ? node->args[0] : n, fuses && is_term), result = {0};
+    tw_bundle b = fuses ? evaluate_factor(w, at, node->args[1], is_term) : result;
     for (int v = 0, count = at->frame.vector_count; v < count; v++) {
         tw_number args[3] = {number_at(left, v), number_at(a, v), number_at(b, v)};
         put(w->ir, &result, count, v,
@@ -105,9 +114,9 @@ static tw_bundle apply(walk *w, place *at, const tw_node *node)
 {
     const int *args = node->args;
     if ((node->op == TW_OP_ADD || node->op == TW_OP_SUB) && is_fusable_product(w, args[1]))
-        return combine(w, at, node->op, evaluate(w, at, args[0]), args[1]);
+        return combine(w, at, node->op, evaluate(w, at, args[0]), args[1], false);
     if (node->op == TW_OP_ADD && is_fusable_product(w, args[0]))
-        return combine(w, at, node->op, evaluate(w, at, args[1]), args[0]);
+        return combine(w, at, node->op, evaluate(w, at, args[1]), args[0], false);
     tw_bundle operands[3] = {{0}}, result = {0};
     for (int i = 0; i < 3 && args[i] != TW_NONE; i++)
         operands[i] = evaluate(w, at, args[i]);
@@ -161,11 +170,9 @@ static void accumulate(walk *w, place *at, tw_op reducer, int n, tw_bundle varia
 {
     int count = at->frame.vector_count;
     tw_bundle old = tw_totals_get(w->ir, variables, count);
-    tw_bundle sums = combine(w, at, reducer, old, n);
+    tw_bundle sums = combine(w, at, reducer, old, n, true);
     for (int v = 0; v < count; v++) {
-        /* A complex product needs both old parts, so both are read before either is set. */
-        if (variables.imag && reducer == TW_OP_MUL)
-            tw_ir_variable(w->ir, sums.imag[v]);
+
         assign(w->ir, variables.real[v], old.real[v], sums.real[v], kept ? kept[v] : 0);
         if (variables.imag)
             assign(w->ir, variables.imag[v], old.imag[v], sums.imag[v], kept ? kept[v] : 0);
@@ -232,7 +239,7 @@ static void loop_chains(walk *w, tw_frame frame, const tw_node *node, tw_axes ax
     tw_ir_close(ir);
 }
 
-static tw_bundle reduce(walk *w, place *at, const tw_node *node)
+static TW_OWN_FRAME tw_bundle reduce(walk *w, place *at, const tw_node *node)
 {
     int count = at->frame.vector_count;
     int64_t terms = tw_axes_volume(w->formulas->group->extents, node->over), known;
@@ -248,9 +255,17 @@ static tw_bundle reduce(walk *w, place *at, const tw_node *node)
     return convert(w->ir, tw_totals_get(w->ir, variables, count), count, node->type);
 }
 
+static TW_OWN_FRAME place *move_place(walk *w, const place *at, const tw_node *node)
+{
+    const tw_shift *shift = &w->formulas->group->shifts[node->which];
+    tw_frame moved = at->frame;
+    TW_EACH_AXIS (axis, node->uses)
+        moved.origin[axis] = tw_ir_offset(w->ir, moved.origin[axis], shift->by[axis]);
+    return find_place(w, &moved);
+}
+
 static tw_bundle compute(walk *w, place *at, const tw_node *node)
 {
-    const tw_group *g = w->formulas->group;
     tw_bundle result = {0};
     int count = at->frame.vector_count;
     switch (node->kind) {
@@ -259,18 +274,13 @@ static tw_bundle compute(walk *w, place *at, const tw_node *node)
         for (int v = 0; v < count; v++)
             put(w->ir, &result, count, v,
                 node->kind == TW_NODE_CONSTANT
-                    ? constant(w->ir, node->constant, node->constant.imag != 0)
+                    ? constant(w->ir, node->constant, tw_type_is_complex(node->type))
                     : (tw_number){positions(&at->frame, v, node->which), TW_NONE});
         return result;
     case TW_NODE_READ:
         return tw_frame_load(&at->frame, &w->formulas->sites[node->which]);
-    case TW_NODE_STAGE: {
-        tw_frame moved = at->frame;
-        TW_EACH_AXIS (axis, node->uses)
-            moved.origin[axis] =
-                tw_ir_offset(w->ir, moved.origin[axis], g->shifts[node->which].by[axis]);
-        return evaluate(w, find_place(w, &moved), node->args[0]);
-    }
+    case TW_NODE_STAGE:
+        return evaluate(w, move_place(w, at, node), node->args[0]);
     case TW_NODE_REDUCE:
         return reduce(w, at, node);
     case TW_NODE_TOTAL:

@@ -24,7 +24,7 @@ typedef struct {
     int *points; /* by vector, then lane; TW_NONE in a lane that holds nothing */
 } tw_frame;
 
-/* One value for each vector of a frame. `imag` is NULL for a real, or a complex known to be real.
+/* One value for each vector of a frame. `imag` is NULL for a real.
  */
 typedef struct {
     tw_id *real, *imag;

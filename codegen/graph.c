@@ -41,6 +41,13 @@ int tw_axes_by_stride(const int64_t *strides, tw_axes axes, int *sorted)
     return count;
 }
 
+bool tw_node_is_widened(const tw_group *group, int n)
+{
+    const tw_node *node = &group->nodes[n];
+    return node->kind == TW_NODE_APPLY && node->op == TW_OP_CAST &&
+           tw_type_is_complex(node->type) && !tw_type_is_complex(group->nodes[node->args[0]].type);
+}
+
 bool tw_shift_is_zero(const tw_shift *shift)
 {
     static const tw_shift zero;

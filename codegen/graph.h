@@ -39,6 +39,9 @@ int tw_graph_replace(tw_graph *graph, int root, int from, int to);
 void tw_graph_mark(const tw_group *group, int root, bool *marks);
 
 bool tw_graph_reads_output(const tw_group *group, int root);
+/* Whether a node is a real cast to a complex type. */
+bool tw_node_is_widened(const tw_group *group, int node);
+
 bool tw_shift_is_zero(const tw_shift *shift);
 
 /* The axes along which an access moves. */
@@ -46,6 +49,9 @@ tw_axes tw_access_axes(const tw_group *group, const tw_access *access);
 
 /* Lists `axes` by rising size of stride, and returns their number. */
 int tw_axes_by_stride(const int64_t *strides, tw_axes axes, int *sorted);
+
+/* Keeps large locals out of a function that recurses once for each level of a formula. */
+#define TW_OWN_FRAME __attribute__((noinline))
 
 enum {
     TW_MAX_NODES = 4096,

@@ -47,6 +47,10 @@ typedef enum {
     TW_NODE_APPLY /* `op` of args, typed as in expr/program.h */
 } tw_node_kind;
 
+/* As the `which` of a reduction: it keeps its written form and order, because another place
+ * computes the same element and must get the same bits. */
+enum { TW_IN_ORDER = 1 };
+
 /* Operands come before their users, and no two nodes are equal. In a finished group, the nodes up
  * to `result` are exactly those that it and `term` need. */
 typedef struct {

@@ -35,6 +35,7 @@ typedef struct {
     tw_graph *graph;
     expansion *expansions;
     int expansion_count;
+    bool in_order; /* within a shared temporary */
     tw_error *err;
 } builder;
 
@@ -92,7 +93,8 @@ static bool add_product(int64_t *sum, int64_t a, int64_t b)
     return !__builtin_mul_overflow(a, b, &product) && !__builtin_add_overflow(*sum, product, sum);
 }
 
-static tw_status to_linear(builder *b, const scope *s, const tw_expr *expr, linear *form)
+static TW_OWN_FRAME tw_status to_linear(builder *b, const scope *s, const tw_expr *expr,
+                                        linear *form)
 {
     tw_affine affine;
     bool fits = tw_affine_match(expr, &affine);
@@ -148,7 +150,7 @@ static bool locate(builder *b, const tw_home *home, const linear *subscripts, in
     return true;
 }
 
-static tw_status convert_read(builder *b, scope *s, const tw_expr *expr, int *node)
+static TW_OWN_FRAME tw_status convert_read(builder *b, scope *s, const tw_expr *expr, int *node)
 {
     linear *subscripts;
     tw_access access;
@@ -176,7 +178,7 @@ static int plain_axis(const linear *form)
 /* If the subscripts differ from an earlier expansion's only by a move along axes, gives it. */
 static bool find_shift(const expansion *earlier, const linear *subscripts, tw_shift *shift)
 {
-    *shift = (tw_shift){0};
+    memset(shift, 0, sizeof *shift);
     int rank = earlier->stage->index_count;
     for (int i = 0; i < rank; i++) {
         int axis = plain_axis(&subscripts[i]);
@@ -211,16 +213,16 @@ static tw_status expand(builder *b, const tw_expr *expr, linear *subscripts, int
     const tw_stage *stage = expr->stage;
     const tw_group *g = &b->graph->group;
     const expansion *base = NULL;
-    tw_shift shift = {0};
+    tw_shift *shift = TW_NEW(b->arena, tw_shift, 3), *move = shift + 1, *none = shift + 2;
     for (int e = b->expansion_count - 1; e >= 0; e--) {
-        tw_shift move;
-        if (b->expansions[e].stage != stage || !find_shift(&b->expansions[e], subscripts, &move))
+
+        if (b->expansions[e].stage != stage || !find_shift(&b->expansions[e], subscripts, move))
             continue;
         *node = b->expansions[e].node;
-        if (tw_shift_is_zero(&move))
+        if (tw_shift_is_zero(move))
             return TW_OK;
         base = &b->expansions[e];
-        shift = move;
+        *shift = *move;
     }
     int shared = base ? base->node : TW_NONE;
     if (b->expansion_count > MAX_EXPANSIONS)
@@ -228,12 +230,15 @@ static tw_status expand(builder *b, const tw_expr *expr, linear *subscripts, int
     scope inner = new_scope(b);
     for (int i = 0; i < stage->index_count; i++)
         inner.indices[stage->indices[i]->id] = &subscripts[i];
+    bool was_in_order = b->in_order;
+    b->in_order |= b->homes->temporaries[stage->id].is_shared;
     TW_TRY(convert(b, &inner, stage->value, node));
+    b->in_order = was_in_order;
     if (g->nodes[*node].kind == TW_NODE_APPLY) {
         bool moves = shared != TW_NONE && g->nodes[shared].kind == TW_NODE_STAGE &&
                      !has_reduction(g, shared, b->arena);
-        *node = moves ? tw_graph_stage(b->graph, g->nodes[shared].args[0], &shift)
-                      : tw_graph_stage(b->graph, *node, &(tw_shift){0});
+        *node = moves ? tw_graph_stage(b->graph, g->nodes[shared].args[0], shift)
+                      : tw_graph_stage(b->graph, *node, none);
     }
     TW_PUSH(b->arena, b->expansions, b->expansion_count, ((expansion){stage, subscripts, *node}));
     return TW_OK;
@@ -244,10 +249,10 @@ static tw_status convert_temporary(builder *b, scope *s, const tw_expr *expr, in
     const tw_stage *stage = expr->stage;
     const tw_home *home = &b->homes->temporaries[stage->id];
     linear *subscripts;
-    tw_access access;
+    tw_access *access = TW_NEW(b->arena, tw_access, 1);
     TW_TRY(to_linears(b, s, expr->args, expr->count, &subscripts));
-    if (home->exists && locate(b, home, subscripts, expr->count, &access)) {
-        *node = tw_graph_read(b->graph, &access);
+    if (home->exists && locate(b, home, subscripts, expr->count, access)) {
+        *node = tw_graph_read(b->graph, access);
         return TW_OK;
     }
     for (int i = 0; stage->bounded && i < expr->count; i++) {
@@ -279,6 +284,8 @@ static tw_status convert_reduce(builder *b, scope *s, const tw_expr *expr, int *
     }
     TW_TRY(convert(b, &inner, expr->args[0], node));
     *node = tw_graph_reduce(b->graph, reducer, over, tw_graph_cast(b->graph, *node, expr->type));
+    if (over && b->in_order)
+        b->graph->group.nodes[*node].which = TW_IN_ORDER; /* its axes are new, so it is too */
     return TW_OK;
 }
 
@@ -332,10 +339,9 @@ static tw_status convert_apply(builder *b, scope *s, const tw_expr *expr, int *n
         return TW_OK;
     }
     if (!tw_arithmetic_supports(expr->op, operand))
-        return tw_error_at(
-            b->err, TW_ERR_UNSUPPORTED, expr->where, "`%s` of %s does not compile yet",
-            tw_ops[expr->op].name,
-            tw_types[operand].name);
+        return tw_error_at(b->err, TW_ERR_UNSUPPORTED, expr->where,
+                           "`%s` of %s does not compile yet", tw_ops[expr->op].name,
+                           tw_types[operand].name);
     *node = tw_graph_node(b->graph, made);
     return TW_OK;
 }

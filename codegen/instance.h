@@ -8,6 +8,7 @@
 /* Where a tensor or a stored temporary lies. */
 typedef struct {
     bool exists;
+    bool is_shared; /* a temporary that is read at more than one place */
     tw_buffer buffer;
     int storage; /* which of the plan's pointers it is */
     int64_t strides[TW_MAX_RANK];

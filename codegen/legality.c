@@ -56,6 +56,8 @@ static tw_status check_box(const tw_anatomy *anatomy, const tw_schedule *s, tw_e
         boxed |= s->box[axis] > 1 ? TW_AXIS(axis) : 0;
     if (__builtin_popcountll(boxed) > MOST_BOX_AXES || tw_axes_volume(s->box, boxed) > MOST_POINTS)
         return illegal(err, "the box is too large");
+    if (s->narrow && (anatomy->target->vector_bytes < 32 || anatomy->lanes < 4))
+        return illegal(err, "the vectors cannot be narrowed");
     if (s->lane_count < 0 || s->lane_count > (g->term == TW_NONE ? 0 : TW_MAX_LANE_AXES) ||
         !are_distinct(s->lanes, s->lane_count, boxed))
         return illegal(err, "lanes must be distinct axes of the box of a reduction");

@@ -334,7 +334,7 @@ static tw_tile whole_tile(nest *n)
 tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *tiling, int64_t part_stride)
 {
     const tw_group *g = tiling->anatomy->group;
-    tw_ir *ir = tw_ir_create(arena, tiling->anatomy->lanes);
+    tw_ir *ir = tw_ir_create(arena, tiling->lanes);
     nest *n = TW_NEW(arena, nest, 1);
     n->ir = ir;
     n->tiling = tiling;

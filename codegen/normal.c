@@ -15,15 +15,6 @@ typedef struct {
     tw_graph graph;
 } rebuilder;
 
-static bool is_real_factor(const tw_group *g, int n)
-{
-    const tw_node *node = &g->nodes[n];
-    if (node->kind == TW_NODE_CONSTANT)
-        return node->constant.imag == 0;
-    return node->kind == TW_NODE_APPLY && node->op == TW_OP_CAST &&
-           !tw_type_is_complex(g->nodes[node->args[0]].type);
-}
-
 /* Whether node `n` does to the real parts just what it does to the imaginary parts. */
 static bool treats_parts_alike(const tw_group *g, int n, const bool *alike)
 {
@@ -39,10 +30,7 @@ static bool treats_parts_alike(const tw_group *g, int n, const bool *alike)
         return node->kind == TW_NODE_STAGE && alike[a];
     if (node->op == TW_OP_NEG || node->op == TW_OP_CAST)
         return alike[a] && tw_type_is_complex(node->type);
-    if (node->op == TW_OP_ADD || node->op == TW_OP_SUB)
-        return alike[a] && alike[b];
-    return ((node->op == TW_OP_MUL || node->op == TW_OP_DIV) && alike[a] && is_real_factor(g, b)) ||
-           (node->op == TW_OP_MUL && alike[b] && is_real_factor(g, a));
+    return (node->op == TW_OP_ADD || node->op == TW_OP_SUB) && alike[a] && alike[b];
 }
 
 static void try_reals(rebuilder *r)
@@ -51,23 +39,16 @@ static void try_reals(rebuilder *r)
     bool *alike = TW_NEW(r->graph.arena, bool, g->node_count);
     for (int n = 0; n < g->node_count; n++) {
         alike[n] = r->live[n] && treats_parts_alike(g, n, alike);
-        if (r->live[n] && tw_type_is_complex(g->nodes[n].type) && !alike[n] &&
-            !is_real_factor(g, n))
+        if (r->live[n] && !alike[n])
             return;
-        for (int i = 0; r->live[n] && i < 3 && g->nodes[n].args[i] != TW_NONE; i++)
-            if (tw_type_is_complex(g->nodes[g->nodes[n].args[i]].type) && !alike[n])
-                return;
     }
-    if (!alike[g->result])
-        return;
     r->as_reals = true;
     int parts = g->axis_count++;
     g->extents[parts] = 2;
     g->parallel |= TW_AXIS(parts);
     for (int a = 0; a < g->access_count; a++) {
         tw_access *access = &g->accesses[a];
-        if (!tw_type_is_complex(g->buffers[access->buffer].type))
-            continue;
+
         access->offset *= 2;
         for (int axis = 0; axis < parts; axis++)
             access->strides[axis] *= 2;
@@ -75,9 +56,9 @@ static void try_reals(rebuilder *r)
     }
     for (int b = 0; b < g->buffer_count; b++) {
         tw_buffer *buffer = &g->buffers[b];
-        if (tw_type_is_complex(buffer->type))
-            *buffer = (tw_buffer){tw_types[buffer->type].part, 2 * buffer->low, 2 * buffer->high,
-                                  buffer->phase};
+
+        *buffer = (tw_buffer){tw_types[buffer->type].part, 2 * buffer->low, 2 * buffer->high,
+                              buffer->phase};
     }
 }
 
@@ -160,15 +141,16 @@ static void rename_list(const rebuilder *r, const int64_t *old, int64_t *list)
             list[r->renamed[axis]] = old[axis];
 }
 
-static tw_access rebuild_access(rebuilder *r, const tw_access *old)
+static const tw_access *rebuild_access(rebuilder *r, const tw_access *old)
 {
     tw_group *g = &r->graph.group;
-    tw_access access = {.offset = old->offset};
-    rename_list(r, old->strides, access.strides);
-    while (access.buffer < g->buffer_count && r->origins[access.buffer] != old->buffer)
-        access.buffer++;
-    if (access.buffer == g->buffer_count) {
-        r->origins[access.buffer] = old->buffer;
+    tw_access *access = TW_NEW(r->graph.arena, tw_access, 1);
+    access->offset = old->offset;
+    rename_list(r, old->strides, access->strides);
+    while (access->buffer < g->buffer_count && r->origins[access->buffer] != old->buffer)
+        access->buffer++;
+    if (access->buffer == g->buffer_count) {
+        r->origins[access->buffer] = old->buffer;
         TW_PUSH(r->graph.arena, g->buffers, g->buffer_count, r->old.buffers[old->buffer]);
     }
     return access;
@@ -182,7 +164,7 @@ static int rebuild(rebuilder *r, int n)
     for (int i = 0; i < 3; i++)
         node.args[i] = rebuild(r, node.args[i]);
     if (r->as_reals)
-        node.type = node.constant.type = tw_types[node.type].part;
+        node.type = tw_types[node.type].part;
     node.over = 0;
     TW_EACH_AXIS (axis, r->old.nodes[n].over)
         node.over |= r->renamed[axis] == TW_NONE ? 0 : TW_AXIS(r->renamed[axis]);
@@ -190,14 +172,11 @@ static int rebuild(rebuilder *r, int n)
         node.which = r->renamed[node.which];
     int made;
     if (node.kind == TW_NODE_READ) {
-        tw_access access = rebuild_access(r, &r->old.accesses[node.which]);
-        made = tw_graph_read(&r->graph, &access);
+        made = tw_graph_read(&r->graph, rebuild_access(r, &r->old.accesses[node.which]));
     } else if (node.kind == TW_NODE_STAGE) {
-        tw_shift shift = {0};
-        rename_list(r, r->old.shifts[node.which].by, shift.by);
-        made = tw_graph_stage(&r->graph, node.args[0], &shift);
-    } else if (node.kind == TW_NODE_APPLY && node.op == TW_OP_CAST) {
-        made = tw_graph_cast(&r->graph, node.args[0], node.type);
+        tw_shift *shift = TW_NEW(r->graph.arena, tw_shift, 1);
+        rename_list(r, r->old.shifts[node.which].by, shift->by);
+        made = tw_graph_stage(&r->graph, node.args[0], shift);
     } else {
         made = tw_graph_node(&r->graph, node);
     }
@@ -222,7 +201,7 @@ tw_group tw_group_normalise(tw_arena *arena, const tw_group *group, int *origins
     rename_axes(&r);
 
     tw_group *g = &r.graph.group;
-    tw_access output = rebuild_access(&r, &r.old.accesses[0]);
+    tw_access output = *rebuild_access(&r, &r.old.accesses[0]);
     TW_PUSH(arena, g->accesses, g->access_count, output);
     g->reducer = group->reducer;
     g->term = rebuild(&r, group->term);

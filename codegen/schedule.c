@@ -28,13 +28,13 @@ typedef struct {
     }
 
 static const knob knobs[] = {
-    KNOB(threads, NUMBER, NULL),      KNOB(blas, FLAG, flag_names),
-    KNOB(run_time, FLAG, flag_names), KNOB(box, BY_AXIS, NULL),
-    KNOB(lanes, NUMBERS, NULL),       KNOB(inner, BY_AXIS, NULL),
-    KNOB(outer, BY_AXIS, NULL),       KNOB(order, NUMBERS, NULL),
-    KNOB(split, NUMBER, NULL),        KNOB(places, NUMBERS, place_names),
-    KNOB(store, NUMBER, store_names), KNOB(peel, FLAG, flag_names),
-    KNOB(prefetch, NUMBER, NULL),
+    KNOB(threads, NUMBER, NULL),        KNOB(blas, FLAG, flag_names),
+    KNOB(run_time, FLAG, flag_names),   KNOB(narrow, FLAG, flag_names),
+    KNOB(box, BY_AXIS, NULL),           KNOB(lanes, NUMBERS, NULL),
+    KNOB(inner, BY_AXIS, NULL),         KNOB(outer, BY_AXIS, NULL),
+    KNOB(order, NUMBERS, NULL),         KNOB(split, NUMBER, NULL),
+    KNOB(places, NUMBERS, place_names), KNOB(store, NUMBER, store_names),
+    KNOB(peel, FLAG, flag_names),       KNOB(prefetch, NUMBER, NULL),
 };
 
 _Static_assert(sizeof(tw_place) == sizeof(int) && sizeof(tw_store) == sizeof(int), "read as int");

@@ -33,6 +33,7 @@ typedef enum {
 typedef struct {
     bool blas;     /* call BLAS; every other knob but `threads` is then at its default */
     bool run_time; /* extents and strides are arguments of the kernel, not constants in it */
+    bool narrow;   /* use vectors of half the width */
     int threads;
     int64_t box[TW_MAX_AXES], inner[TW_MAX_AXES], outer[TW_MAX_AXES];
     int order[TW_MAX_AXES]; /* all the axes, outermost first */

@@ -142,8 +142,8 @@ static void add_group(planner *p, tw_instance *instance)
     tw_graph *graph = &instance->graph;
     tw_group *g = &graph->group;
     tw_sums_factor(graph);
-    for (int node; (node = tw_sums_find_repeated(graph)) != TW_NONE;)
-        store_node(p, instance, node, g->nodes[node].uses, "repeated-sum");
+    for (int node; (node = tw_sums_find_stored(graph)) != TW_NONE;)
+        store_node(p, instance, node, g->nodes[node].uses, "inner-sum");
     if (reads_other_outputs(graph))
         store_node(p, instance, g->result, g->parallel, "new-values");
     tw_sums_choose_total(graph);
@@ -169,7 +169,8 @@ static bool has_long_sum(tw_graph *graph)
 static void consider_storing(planner *p, const tw_stage *stage)
 {
     tw_home home = {.exists = true, .buffer.type = stage->value->type};
-    if (!p->usages[stage->id].several || stage->index_count > TW_MAX_RANK)
+    p->temporaries[stage->id].is_shared = home.is_shared = p->usages[stage->id].several;
+    if (!home.is_shared || stage->index_count > TW_MAX_RANK)
         return;
     for (int i = 0; i < stage->index_count; i++)
         if (!tw_index_range(stage->indices[i], &home.firsts[i], &home.extents[i]))

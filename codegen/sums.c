@@ -1,11 +1,23 @@
 /* Rearranges sums to do less work, and picks the one that the schedule tiles. */
 #include "codegen/sums.h"
 
-enum { MAX_FACTORS = 32, TOLERATED_REPEATS = 3 };
+#include "base/numbers.h"
+
+enum {
+    MAX_FACTORS = 32,
+    SMALL_ELEMENTS = 1 << 12,
+    AFFORDABLE_ELEMENTS = 1 << 24,
+    TILED_TERMS = 64
+};
 
 static bool is_apply(const tw_node *node, tw_op op)
 {
     return node->kind == TW_NODE_APPLY && node->op == op;
+}
+
+static bool is_free_reduction(const tw_node *node)
+{
+    return node->kind == TW_NODE_REDUCE && node->which != TW_IN_ORDER;
 }
 
 static int multiply(tw_graph *graph, int a, int b)
@@ -19,7 +31,7 @@ typedef struct {
     tw_axes over;
     int varying[MAX_FACTORS], count;
     int outside, divisor; /* products of what does not vary, or TW_NONE */
-    bool negated;
+
     int visits;
 } product;
 
@@ -32,9 +44,6 @@ static void gather(tw_graph *graph, int n, product *p)
     } else if (opens && is_apply(&node, TW_OP_MUL)) {
         gather(graph, node.args[0], p);
         gather(graph, node.args[1], p);
-    } else if (opens && is_apply(&node, TW_OP_NEG)) {
-        p->negated = !p->negated;
-        gather(graph, node.args[0], p);
     } else if (opens && is_apply(&node, TW_OP_DIV) && p->divisor == TW_NONE &&
                !(graph->group.nodes[node.args[1]].uses & p->over)) {
         p->divisor = node.args[1];
@@ -62,9 +71,7 @@ static int factor_sum(tw_graph *graph, tw_axes over, int term)
         inside = multiply(graph, inside, tw_graph_reduce(graph, TW_OP_ADD, own, p.varying[f]));
     }
     int sum = multiply(graph, p.outside, tw_graph_reduce(graph, TW_OP_ADD, over, inside));
-    if (p.divisor != TW_NONE)
-        sum = tw_graph_apply(graph, TW_OP_DIV, sum, p.divisor);
-    return p.negated ? tw_graph_apply(graph, TW_OP_NEG, sum, TW_NONE) : sum;
+    return p.divisor == TW_NONE ? sum : tw_graph_apply(graph, TW_OP_DIV, sum, p.divisor);
 }
 
 void tw_sums_factor(tw_graph *graph)
@@ -79,47 +86,21 @@ void tw_sums_factor(tw_graph *graph)
             continue;
         for (int i = 0; i < 3 && node.args[i] != TW_NONE; i++)
             node.args[i] = map[node.args[i]];
-        if (node.kind == TW_NODE_REDUCE) {
+        if (is_free_reduction(&node)) {
             const tw_node *inner = &graph->group.nodes[node.args[0]];
-            if (inner->kind == TW_NODE_REDUCE && inner->op == node.op) {
+            if (is_free_reduction(inner) && inner->op == node.op) {
                 node.over |= inner->over;
                 node.args[0] = inner->args[0];
             }
         }
-        bool is_sum = node.kind == TW_NODE_REDUCE && node.op == TW_OP_ADD;
+        bool is_sum = is_free_reduction(&node) && node.op == TW_OP_ADD;
         map[n] = is_sum ? factor_sum(graph, node.over, node.args[0]) : tw_graph_node(graph, node);
     }
     graph->group.result = map[root];
 }
 
-int tw_sums_find_repeated(tw_graph *graph)
-{
-    const tw_group *g = &graph->group;
-    tw_axes *around = TW_NEW(graph->arena, tw_axes, g->result + 1);
-    bool *live = TW_NEW(graph->arena, bool, g->result + 1);
-    tw_graph_mark(g, g->result, live);
-    around[g->result] = g->parallel;
-    for (int n = g->result; n >= 0; n--) {
-        const tw_node *node = &g->nodes[n];
-        if (!live[n])
-            continue;
-        if (node->kind == TW_NODE_REDUCE) {
-            int64_t repeats = tw_axes_volume(g->extents, around[n] & ~node->uses);
-            bool is_short = tw_axes_volume(g->extents, node->over) <= TW_UNROLLED_TERMS;
-            /* A short sum is stored only if that takes no more room than an operand of it. */
-            bool is_compact = false;
-            for (int a = 1; a < g->access_count; a++)
-                is_compact |= !(node->uses & ~tw_access_axes(g, &g->accesses[a]));
-            if (repeats > TOLERATED_REPEATS && (!is_short || (is_compact && repeats > 16)))
-                return n;
-        }
-        for (int i = 0; i < 3 && node->args[i] != TW_NONE; i++)
-            around[node->args[i]] |= around[n] | node->over;
-    }
-    return TW_NONE;
-}
-
-static int costliest_outermost(const tw_graph *graph)
+/* Lists the reductions that are within no other, and returns the costliest, or TW_NONE. */
+static int find_outermost(const tw_graph *graph, bool *outermost)
 {
     const tw_group *g = &graph->group;
     bool *outside = TW_NEW(graph->arena, bool, g->result + 1);
@@ -131,7 +112,8 @@ static int costliest_outermost(const tw_graph *graph)
         const tw_node *node = &g->nodes[n];
         bool reduces = node->kind == TW_NODE_REDUCE;
         int64_t terms = tw_axes_volume(g->extents, node->over | node->uses);
-        if (reduces && outside[n] && !inside[n] && terms > most) {
+        outermost[n] = is_free_reduction(node) && outside[n] && !inside[n];
+        if (outermost[n] && terms > most) {
             best = n;
             most = terms;
         }
@@ -141,6 +123,46 @@ static int costliest_outermost(const tw_graph *graph)
         }
     }
     return best;
+}
+
+/* `largest` is the number of elements in the group's largest tensor. */
+static bool is_worth_storing(const tw_group *g, const tw_node *sum, tw_axes around, bool is_rival,
+                             int64_t largest)
+{
+    int64_t repeats = tw_axes_volume(g->extents, around & ~sum->uses);
+    int64_t terms = tw_axes_volume(g->extents, sum->over),
+            size = tw_axes_volume(g->extents, sum->uses);
+    bool is_compact = size <= SMALL_ELEMENTS || size <= largest;
+    if (terms <= TW_UNROLLED_TERMS)
+        return is_compact && repeats > 16;
+    /* Only one sum of a group is tiled, so a second contraction needs a group of its own. */
+    if (is_rival && terms >= TILED_TERMS && size > 8 * (largest / terms))
+        return true;
+    /* A box, or a stage's tile, shares a sum among a few hundred repeats. */
+    return repeats > (is_compact || size <= AFFORDABLE_ELEMENTS ? 3 : 256);
+}
+
+int tw_sums_find_stored(tw_graph *graph)
+{
+    const tw_group *g = &graph->group;
+    tw_axes *around = TW_NEW(graph->arena, tw_axes, g->result + 1);
+    bool *live = TW_NEW(graph->arena, bool, g->result + 1);
+    bool *outermost = TW_NEW(graph->arena, bool, g->result + 1);
+    int total = find_outermost(graph, outermost);
+    int64_t largest = 0;
+    for (int a = 0; a < g->access_count; a++)
+        largest = tw_max(largest, tw_axes_volume(g->extents, tw_access_axes(g, &g->accesses[a])));
+    tw_graph_mark(g, g->result, live);
+    around[g->result] = g->parallel;
+    for (int n = g->result; n >= 0; n--) {
+        const tw_node *node = &g->nodes[n];
+        if (live[n] && node->kind == TW_NODE_REDUCE &&
+            is_worth_storing(g, node, around[n], outermost[n] && n != total, largest))
+            return n;
+        for (int i = 0; live[n] && i < 3 && node->args[i] != TW_NONE; i++)
+            around[node->args[i]] |= around[n] | node->over;
+    }
+    return TW_NONE;
 }
 
 enum { ABSENT = -2 };
@@ -179,9 +201,13 @@ static int derive_update(tw_graph *graph, int total)
     int root = g->result, part = root == total ? total : TW_NONE;
     if (g->reducer == TW_OP_ADD) {
         int *parts = TW_NEW(graph->arena, int, root + 1);
-        for (int n = 0; n <= root; n++)
+        int additions = 0; /* a second one could not be put off until after the last pass */
+        for (int n = 0; n <= root; n++) {
             parts[n] = proportional_part(graph, n, parts);
-        part = parts[root];
+            additions += parts[n] != ABSENT &&
+                         (is_apply(&g->nodes[n], TW_OP_ADD) || is_apply(&g->nodes[n], TW_OP_SUB));
+        }
+        part = additions > 1 ? TW_NONE : parts[root];
     }
     if (part < 0)
         return TW_NONE;
@@ -194,7 +220,7 @@ static int derive_update(tw_graph *graph, int total)
 void tw_sums_choose_total(tw_graph *graph)
 {
     tw_group *g = &graph->group;
-    int chosen = costliest_outermost(graph);
+    int chosen = find_outermost(graph, TW_NEW(graph->arena, bool, g->result + 1));
     if (chosen == TW_NONE)
         return;
     tw_node sum = g->nodes[chosen];

@@ -8,9 +8,8 @@
  * axis that only one factor has inside that factor. */
 void tw_sums_factor(tw_graph *graph);
 
-/* A reduction that would be repeated so often where it stands that it should be stored first, or
- * TW_NONE. */
-int tw_sums_find_repeated(tw_graph *graph);
+/* A reduction that should be computed and stored by a group of its own, or TW_NONE. */
+int tw_sums_find_stored(tw_graph *graph);
 
 /* Makes the costliest outermost reduction the group's total, and derives `update`. */
 void tw_sums_choose_total(tw_graph *graph);

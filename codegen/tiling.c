@@ -49,6 +49,7 @@ void tw_tiling_make(const tw_anatomy *anatomy, const tw_schedule *schedule, tw_t
     const tw_group *g = anatomy->group;
     tiling->anatomy = anatomy;
     tiling->schedule = schedule;
+    tiling->lanes = anatomy->lanes >> schedule->narrow;
     tiling->peeled = schedule->peel ? tw_anatomy_peelable(anatomy) : TW_NONE;
     int64_t size = tw_types[g->buffers[0].type].size;
     uint64_t start = (uint64_t)(g->buffers[0].phase + g->accesses[0].offset * size);
@@ -160,8 +161,8 @@ void tw_tiling_stage_layout(const tw_tiling *tiling, int stage, tw_layout *layou
             add_box_digit(tiling, schedule->lanes[k], layout);
     for (int k = 0; g->term == TW_NONE && k < count; k++)
         add_box_digit(tiling, sorted[k], layout);
-    if (2 * layout->size > tiling->anatomy->lanes)
-        layout->size = tw_round_up(layout->size, tiling->anatomy->lanes);
+    if (2 * layout->size > tiling->lanes)
+        layout->size = tw_round_up(layout->size, tiling->lanes);
     add_parts(layout);
     for (int k = 0; k < count; k++)
         add_box_digit(tiling, sorted[k], layout);
@@ -240,10 +241,10 @@ void tw_tiling_stage_box(const tw_tiling *tiling, int stage, const tw_layout *la
     int64_t extents[TW_MAX_AXES];
     int parts = tw_type_parts(layout->type);
     tw_tiling_region(tiling, stage, extents);
-    for (int64_t wanted = anatomy->lanes;; wanted /= 2) {
+    for (int64_t wanted = tiling->lanes;; wanted /= 2) {
         for (int axis = 0; axis < anatomy->group->axis_count; axis++)
             box[axis] = 1;
-        grow_for_layout(s, layout, extents, wanted > 1 ? anatomy->lanes : 1, box);
+        grow_for_layout(s, layout, extents, wanted > 1 ? tiling->lanes : 1, box);
         grow_for_source(tiling, s, layout, extents, wanted / parts, box);
         if (tiling->peeled != TW_NONE && (s->axes & TW_AXIS(tiling->peeled)))
             box[tiling->peeled] = tiling->schedule->box[tiling->peeled];
@@ -253,7 +254,7 @@ void tw_tiling_stage_box(const tw_tiling *tiling, int stage, const tw_layout *la
                 variants *= tw_tiling_variants(tiling, box, TW_AXIS(axis));
         if (wanted == 1 ||
             (variants <= MOST_STAGE_VARIANTS &&
-             tw_axes_volume(box, s->axes) * parts <= MOST_STAGE_VECTORS * (int64_t)anatomy->lanes))
+             tw_axes_volume(box, s->axes) * parts <= MOST_STAGE_VECTORS * (int64_t)tiling->lanes))
             return;
     }
 }

@@ -8,6 +8,7 @@
 typedef struct {
     const tw_anatomy *anatomy;
     const tw_schedule *schedule;
+    int lanes;
     int peeled;   /* an axis, or TW_NONE */
     int64_t skip; /* it starts this far before 0, and those positions are left out */
 

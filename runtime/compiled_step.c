@@ -41,23 +41,56 @@ double tw_step_seconds(const tw_compiled_step *step)
     return tw_model_estimate(&tiling, &costs).seconds;
 }
 
-/* What is on disk is checked like any input, and passed over if it does not do. */
-static bool recall(tw_compiled_step *step, const tw_winner_key *key, bool measured)
+static bool is_usable(const tw_compiled_step *step)
 {
     const tw_problem *problem = &step->problem;
+    return tw_schedule_check(&step->schedule, problem->group, problem->target, NULL) == TW_OK &&
+           step->schedule.threads <= problem->threads &&
+           (step->schedule.blas ? problem->memory == SIZE_MAX
+                                : tw_step_scratch_bytes(step) <= problem->memory);
+}
+
+/* What is on disk is checked like any input, and passed over if it does not do. */
+static bool recall(tw_compiled_step *step, bool measured)
+{
+    tw_text name = {0};
+    tw_winner_key key = make_key(&step->problem, &name);
     tw_winner winner;
-    if (!tw_winner_find(key, measured, &winner))
+    bool found = !name.failed && tw_winner_find(&key, measured, &winner);
+    tw_text_release(&name);
+    if (!found)
         return false;
-    bool fits =
-        tw_schedule_parse(tw_text_string(&winner.schedule), problem->group, &step->schedule,
-                          NULL) == TW_OK &&
-        tw_schedule_check(&step->schedule, problem->group, problem->target, NULL) == TW_OK &&
-        step->schedule.threads <= problem->threads &&
-        (step->schedule.blas ? problem->memory == SIZE_MAX
-                             : tw_step_scratch_bytes(step) <= problem->memory);
+    found = tw_schedule_parse(tw_text_string(&winner.schedule), step->problem.group,
+                              &step->schedule, NULL) == TW_OK &&
+            is_usable(step);
     tw_text_release(&winner.schedule);
-    step->measured = fits && measured ? winner.seconds : 0;
-    return fits;
+    step->measured = measured ? winner.seconds : 0;
+    return found;
+}
+
+/* A winner for an output that starts elsewhere in its cache line beats the model's choice, once it
+ * peels if it should. Allocators give these phases. */
+static bool recall_other_phase(tw_compiled_step *step)
+{
+    static const int phases[] = {0, 16};
+    const tw_group *own = step->problem.group;
+    tw_buffer buffers[own->buffer_count];
+    tw_group group = *own;
+    group.buffers = memcpy(buffers, own->buffers, sizeof buffers);
+    tw_compiled_step other = *step;
+    other.problem.group = &group;
+    bool found = false;
+    for (int p = 0; !found && tw_group_minds_phase(own) && p < TW_COUNT(phases); p++) {
+        buffers[0].phase = phases[p];
+        found = phases[p] != own->buffers[0].phase && recall(&other, true);
+    }
+    if (!found)
+        return false;
+    step->schedule = other.schedule;
+    step->measured = other.measured;
+    step->schedule.peel = other.schedule.peel || other.schedule.store == TW_STORE_STREAM;
+    step->schedule.peel = step->schedule.peel && is_usable(step);
+    return is_usable(step);
 }
 
 tw_status tw_step_remember(const tw_compiled_step *step, tw_error *err)
@@ -84,14 +117,12 @@ tw_status tw_step_choose(tw_compiled_step *step, const tw_settings *settings, tw
         tw_space_scramble(&space, &step->schedule);
         return TW_OK;
     }
-    tw_text name = {0};
-    tw_winner_key key = make_key(&step->problem, &name);
-    bool uses_disk = !name.failed && !settings->run_time;
-    bool found = uses_disk &&
-                 ((!settings->untuned && recall(step, &key, true)) || recall(step, &key, false));
-    tw_text_release(&name);
-    if (found)
+    bool uses_disk = !settings->run_time;
+    if (uses_disk && !settings->untuned && (recall(step, true) || recall_other_phase(step)))
         return TW_OK;
+    if (uses_disk && recall(step, false))
+        return TW_OK;
+    step->measured = 0;
     TW_TRY(tw_choose_first(&step->problem, &step->schedule, err));
     /* This only saves time on the next start, so a cache that cannot take it is no error. */
     if (uses_disk && step->problem.memory == SIZE_MAX)

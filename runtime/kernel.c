@@ -11,6 +11,7 @@
 #include "codegen/tiling.h"
 #include "runtime/blas.h"
 #include "runtime/threads.h"
+#include "tuner/model.h"
 
 enum { CHUNKS_A_THREAD = 16 };
 
@@ -20,7 +21,8 @@ struct tw_kernel {
     tw_launch launch;
     tw_function *functions[2];
     int threads;
-    tw_gemm *gemm; /* if it calls BLAS instead */
+    double seconds; /* as the model has it */
+    tw_gemm *gemm;  /* if it calls BLAS instead */
 
     /* Which task an output element belongs to. */
     int axis_count;
@@ -43,6 +45,7 @@ static void note_tasks(const building *b)
     tw_tiling tiling;
     tw_anatomy_analyse(b->group, b->target, anatomy);
     tw_tiling_make(anatomy, b->schedule, &tiling);
+    kernel->seconds = tw_model_estimate(&tiling, &tw_usual_costs).seconds;
     tw_tiling_task_strides(&tiling, kernel->task_strides);
     kernel->axis_count = b->group->axis_count;
     for (int axis = 0; axis < kernel->axis_count; axis++) {
@@ -151,9 +154,14 @@ typedef struct {
  */
 static void work(void *context, int thread, int count)
 {
-    (void)count;
     const job *j = context;
     char *scratch = j->thread_bytes ? j->scratch + j->thread_bytes * (size_t)thread : NULL;
+    if (!j->queues) { /* a task each: nothing to balance, and sharing counters would take longer */
+        int64_t tasks = j->queue_count;
+        j->function(j->buffers, j->sizes, scratch, tasks * thread / count,
+                    tasks * (thread + 1) / count, true);
+        return;
+    }
     bool fresh = true;
     for (int visited = 0; visited < j->queue_count; visited++) {
         queue *q = &j->queues[(thread + visited) % j->queue_count];
@@ -173,7 +181,7 @@ static void run_phase(const tw_kernel *kernel, int p, void *const *buffers, char
 {
     const tw_phase *phase = &kernel->launch.phases[p];
     int threads = (int)tw_min(phase->threads, tasks);
-    if (threads == 1) {
+    if (threads == 1 || !tw_threads_are_worthwhile(kernel->seconds)) {
         kernel->functions[p](buffers, phase->sizes, scratch, 0, tasks, true);
         return;
     }
@@ -189,7 +197,7 @@ static void run_phase(const tw_kernel *kernel, int p, void *const *buffers, char
              kernel->launch.thread_bytes,
              tw_max(tasks / threads / CHUNKS_A_THREAD, 1),
              threads,
-             queues};
+             tasks > threads ? queues : NULL};
     tw_threads_run(threads, work, &j);
 }
 

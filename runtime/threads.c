@@ -64,6 +64,40 @@ void tw_threads_run(int threads, void (*work)(void *context, int thread, int cou
     atomic_fetch_sub(&busy, granted);
 }
 
+/* In seconds: what waking threads costs, and how long they stay awake. */
+static const double WAKING = 3e-4, AWAKE = 2e-3;
+
+/* The calling thread's current burst of calls. */
+static _Thread_local double burst_work, burst_end;
+
+bool tw_threads_are_worthwhile(double seconds)
+{
+    double now = tw_clock_seconds();
+    burst_work = seconds + (now - burst_end < AWAKE ? burst_work : 0);
+    burst_end = now + 2 * seconds;
+    return burst_work >= WAKING;
+}
+
+static void do_nothing(void *context, int thread, int count)
+{
+    (void)context;
+    (void)thread;
+    (void)count;
+}
+
+void tw_threads_wake(int threads)
+{
+    enum { QUICK_IN_A_ROW = 20 };
+    double began = tw_clock_seconds(), now = began;
+    for (int quick = 0; quick < QUICK_IN_A_ROW && now - began < 10 * AWAKE;) {
+        double before = now;
+        tw_threads_run(threads, do_nothing, NULL);
+        now = tw_clock_seconds();
+        quick = now - before < WAKING / 10 ? quick + 1 : 0;
+    }
+    tw_threads_are_worthwhile(WAKING);
+}
+
 void tw_threads_add_places(cpu_set_t *cores)
 {
     for (int place = 0; place < omp_get_num_places(); place++) {

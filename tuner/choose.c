@@ -54,7 +54,7 @@ double tw_choose_improve(tw_space *space, const tw_costs *costs, int moves, tw_s
 
 static bool same_box(const tw_group *g, const tw_schedule *a, const tw_schedule *b)
 {
-    return a->lane_count == b->lane_count && a->store == b->store &&
+    return a->lane_count == b->lane_count && a->store == b->store && a->narrow == b->narrow &&
            memcmp(a->box, b->box, sizeof *a->box * (size_t)g->axis_count) == 0 &&
            memcmp(a->lanes, b->lanes, sizeof *a->lanes * (size_t)a->lane_count) == 0;
 }

@@ -78,7 +78,7 @@ static void draw_sum_box(tw_space *space, tw_schedule *s)
 {
     const tw_group *g = space->anatomy.group;
     tw_axes all = g->parallel | g->reduced;
-    int sorted[TW_MAX_AXES], lanes = space->anatomy.lanes;
+    int sorted[TW_MAX_AXES], lanes = space->anatomy.lanes >> s->narrow;
     rising(pick_strides(space, 1), all, sorted);
     int leader = tw_space_below(space, 3) ? sorted[0] : tw_space_pick_axis(space, all);
     tw_axes along = tw_space_below(space, 5)   ? kin(g, leader)
@@ -110,7 +110,9 @@ static void draw_sum_box(tw_space *space, tw_schedule *s)
 void tw_space_draw_box(tw_space *space, tw_schedule *s)
 {
     const tw_group *g = space->anatomy.group;
-    int64_t lanes = space->anatomy.lanes;
+    s->narrow = space->anatomy.target->vector_bytes == TW_LINE_BYTES &&
+                tw_space_below(space, g->term == TW_NONE ? 3 : 8) == 0;
+    int64_t lanes = space->anatomy.lanes >> s->narrow;
     for (int axis = 0; axis < g->axis_count; axis++)
         s->box[axis] = 1;
     if (g->term != TW_NONE) {

@@ -33,6 +33,17 @@ typedef struct {
     const tw_layout *layouts;    /* by stage; NULL while one is being filled */
 } tally;
 
+static int vector_bytes(const tw_tiling *tiling)
+{
+    return tiling->anatomy->target->vector_bytes >> tiling->schedule->narrow;
+}
+
+/* `cost` is for a vector as wide as a line, which always straddles two if it is not aligned. */
+static double straddling(const tw_tiling *tiling, double cost)
+{
+    return 1 + (cost - 1) * vector_bytes(tiling) / TW_LINE_BYTES;
+}
+
 static void add_digit(move *m, int64_t extent, int64_t from, int64_t to)
 {
     if (extent > 1 && m->count < MOST_DIGITS) {
@@ -117,7 +128,8 @@ static void count_load(const tally *t, const int64_t *strides, tw_axes used, tw_
         distinct *= m.from[d] ? (double)m.extents[d] : 1;
     }
     vectors = is_uniform ? distinct : vectors;
-    double cost = is_scratch || is_uniform ? 1 : t->costs->of[TW_COST_SPLIT_LOAD];
+    double cost =
+        is_scratch || is_uniform ? 1 : straddling(t->tiling, t->costs->of[TW_COST_SPLIT_LOAD]);
     if (!is_uniform && from.length % t->lanes && !t->tiling->anatomy->target->has_masks)
         cost *= 1.5;
     c->loads += (sources ? windows : vectors) * parts * cost;
@@ -207,9 +219,11 @@ static double count_cycles(const tally *t, const counts *c)
 {
     const double *cost = t->costs->of;
     double shuffles = c->shuffles * (t->tiling->anatomy->target->has_any_shuffle ? 1 : 2.5);
-    double ports[] = {c->arithmetic / 2 + shuffles * cost[TW_COST_SHUFFLE],
-                      shuffles * cost[TW_COST_SHUFFLE_PORT], c->loads * cost[TW_COST_LOAD],
-                      c->stores * cost[TW_COST_STORE]};
+    double ports[] = {
+        c->arithmetic / 2 + shuffles * cost[TW_COST_SHUFFLE], shuffles * cost[TW_COST_SHUFFLE_PORT],
+        c->loads * cost[TW_COST_LOAD],
+        c->stores *
+            cost[vector_bytes(t->tiling) < TW_LINE_BYTES ? TW_COST_NARROW_STORE : TW_COST_STORE]};
     double most = 0, second = 0, sum = 0;
     for (int p = 0; p < TW_COUNT(ports); p++) {
         second = fmax(second, fmin(most, ports[p]));
@@ -304,13 +318,13 @@ static counts count_fold(tally *t, double accumulators)
 
 static double store_cost(const tw_tiling *tiling, const tw_costs *costs)
 {
-    int vector = tiling->anatomy->target->vector_bytes, alignment = tw_tiling_alignment(tiling);
+    int vector = vector_bytes(tiling), alignment = tw_tiling_alignment(tiling);
     if (tiling->schedule->store == TW_STORE_BUFFERED)
         return costs->of[TW_COST_BUFFER];
     if (alignment >= vector)
         return 1;
     if (tiling->schedule->store == TW_STORE_PLAIN)
-        return costs->of[TW_COST_SPLIT_STORE];
+        return straddling(tiling, costs->of[TW_COST_SPLIT_STORE]);
     return costs->of[TW_COST_STREAM_PIECE] * vector / (alignment >= 16 ? 16 : 4);
 }
 
@@ -365,7 +379,7 @@ tw_effort tw_effort_of_boxes(const tw_tiling *tiling, const tw_costs *costs)
     const int64_t *full = tiling->schedule->box, *whole = tiling->tiles[TW_AT_WHOLE];
     int64_t box[TW_MAX_AXES];
     tw_layout layouts[TW_MAX_STAGES];
-    tally t = {tiling, g, costs, tiling->anatomy->lanes, .box = box, .layouts = layouts};
+    tally t = {tiling, g, costs, tiling->lanes, .box = box, .layouts = layouts};
     for (int s = 0; s < tiling->anatomy->stage_count; s++)
         if (tiling->schedule->places[s] != TW_AT_USE)
             tw_tiling_stage_layout(tiling, s, &layouts[s]);
@@ -406,7 +420,7 @@ tw_effort tw_effort_of_stage(const tw_tiling *tiling, int stage, const tw_costs 
     tw_tiling_stage_layout(tiling, stage, &layout);
     tw_tiling_stage_box(tiling, stage, &layout, box);
     tw_tiling_region(tiling, stage, extents);
-    tally t = {tiling, tiling->anatomy->group, costs, tiling->anatomy->lanes, .box = box};
+    tally t = {tiling, tiling->anatomy->group, costs, tiling->lanes, .box = box};
     double boxes = 1, variants = 1;
     int64_t unit = layout.imaginary == 1 ? 2 : 1;
     TW_EACH_AXIS (axis, s->axes) {

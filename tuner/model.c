@@ -15,6 +15,7 @@ const tw_costs tw_usual_costs = {{
     [TW_COST_LOAD] = 0.53,
     [TW_COST_SPLIT_LOAD] = 1.8, /* times that, for a vector that may straddle lines */
     [TW_COST_STORE] = 1.1,
+    [TW_COST_NARROW_STORE] = 0.7,
     [TW_COST_SPLIT_STORE] = 1.2,    /* times that, likewise */
     [TW_COST_PARTIAL_STORE] = 0.83, /* times that, under a mask */
     [TW_COST_SHUFFLE] = 0.17,       /* of the arithmetic units */

@@ -10,12 +10,12 @@
 
 enum { MOST_TRIALS = 2048, LEADERS = 3, NEIGHBOURS = 24, ATTEMPTS = 8 };
 
-static const double wide_until = 0.45, retime_from = 0.88;
+static const double wide_until = 0.5; /* as a share of the budget */
 
 typedef struct {
     tw_schedule schedule;
 
-    double seconds; /* the best of its timings; NAN until it has one */
+    double seconds; /* NAN until it has been timed */
     bool is_retimed;
 } trial;
 
@@ -151,17 +151,19 @@ static int choose_trial(tw_search *search, double spent)
         return 0;
     const tw_group *g = search->space.anatomy.group;
     tw_schedule s;
+    double retiming = fmin((LEADERS + 2) * spent / fmax(search->reported, 1), 0.3);
     bool explores =
-        spent < retime_from && search->count < MOST_TRIALS && (g->parallel | g->reduced);
-    bool is_wide = spent < wide_until || tw_space_below(&search->space, 6) == 0;
+        spent < 0.98 - retiming && search->count < MOST_TRIALS && (g->parallel | g->reduced);
+    bool is_wide = spent < wide_until || tw_space_below(&search->space, 5) == 0;
     if (explores && (propose_blas(search, &s) || (is_wide && propose_wide(search, &s)) ||
                      propose_near(search, &s) || propose_wide(search, &s)))
         return add_trial(search, &s);
+    /* The start is among those timed again, since it may have met cold threads. */
     int first = find_leader(search, 0, true);
-    for (int rank = 0; first != TW_NONE && rank < LEADERS; rank++) {
-        int t = find_leader(search, rank, true);
-        if (t != TW_NONE && !search->trials[t].is_retimed &&
-            search->trials[t].seconds < 1.15 * search->trials[first].seconds) {
+    for (int rank = 0; first != TW_NONE && rank <= LEADERS; rank++) {
+        int t = rank == 1 ? 0 : find_leader(search, rank - (rank > 1), true);
+        if (t != TW_NONE && !search->trials[t].is_retimed && search->count > 1 &&
+            search->trials[t].seconds < (t ? 1.15 : 2.5) * search->trials[first].seconds) {
             search->trials[t].is_retimed = true;
             return t;
         }
@@ -182,7 +184,12 @@ bool tw_search_propose(tw_search *search, double spent, tw_schedule *schedule)
 void tw_search_report(tw_search *search, double seconds)
 {
     trial *t = &search->trials[search->queue[search->reported++]];
-    t->seconds = isinf(seconds) || isinf(t->seconds) ? INFINITY : fmin(t->seconds, seconds);
+    /* One lucky timing should not win, nor one disturbed timing lose. */
+    if (isnan(t->seconds) || isinf(seconds))
+        t->seconds = seconds;
+    else
+        t->seconds =
+            seconds < t->seconds ? seconds : fmin((t->seconds + seconds) / 2, 1.1 * t->seconds);
 }
 
 double tw_search_best(const tw_search *search, tw_schedule *schedule)

@@ -21,6 +21,11 @@ void tw_space_make(const tw_problem *problem, uint64_t seed, tw_space *space)
     const int64_t *caches = problem->target->cache_bytes;
     double bound = fmax((double)tw_max(caches[2] / 2, 2 * caches[1] * problem->threads),
                         (total - largest) / 2);
+    tw_schedule plain =
+        tw_schedule_default(g); /* whose partial totals, if any, cannot be avoided */
+    tw_tiling tiling;
+    tw_tiling_make(&space->anatomy, &plain, &tiling);
+    bound += (double)tw_tiling_shared_bytes(&tiling);
     space->most_scratch = bound < (double)problem->memory ? (size_t)bound : problem->memory;
 }
 

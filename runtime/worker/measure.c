@@ -44,6 +44,7 @@ static double time_calls(trial *t, int64_t calls)
 static tw_status run_checked(trial *t, double *seconds, tw_error *err)
 {
     t->checked = tw_checker_arm(t->rig->checker, t->kernel, t->share);
+    tw_threads_wake(tw_threads_default());
     *seconds = time_calls(t, 1);
     return tw_checker_verify(t->rig->checker, err);
 }
@@ -55,6 +56,7 @@ static double repeat(trial *t, double seconds)
     if (t->last_run > LONG_RUN ||
         (t->last_run > COLD_START && seconds > CLEARLY_SLOWER * (t->best + COLD_START)))
         return seconds;
+    tw_threads_wake(tw_threads_default());
     double began = tw_clock_seconds();
     for (int round = 1; round <= MAX_ROUNDS; round++) {
         seconds = fmin(seconds, time_calls(t, (int64_t)ceil(BATCH / t->last_run)));

@@ -6,10 +6,10 @@
 #include "codegen/steps.h"
 #include "tests/support/sandbox.h"
 
-static const char tensors[] =
-    "tensors: {e: f64, n: i64, x: 'f64[50]', y: 'f64[50]', h: 'i64[50]', "
-    "p: 'f64[50] periodic', A: 'f64[50, 50]', B: 'f64[50, 50]', "
-    "C: 'f64[50, 50]', Z: 'c64[50, 50]', W: 'c64[50, 50]', l: 'f64[*]'}\n";
+static const char tensors[] = "tensors: {e: f64, n: i64, x: 'f64[50]', y: 'f64[50]', h: 'i64[50]', "
+                              "p: 'f64[50] periodic', A: 'f64[50, 50]', B: 'f64[50, 50]', "
+                              "C: 'f64[50, 50]', Z: 'c64[50, 50]', W: 'c64[50, 50]', l: 'f64[*]', "
+                              "G: 'f64[100, 100]', H: 'f64[100, 100]'}\n";
 
 static tw_status plan(test_problem *problem, const char *equations, tw_steps *steps, tw_error *err)
 {
@@ -37,9 +37,10 @@ static void only_repeated_sums_and_overwritten_inputs_are_stored(void **state)
         {"'t[i,j] = A[i,k]*B[k,j]', 'C[i,j] = t[i,j] + t[j,i]'", 2, 2500, 2},
         {"'y[k] = sum[i,j](A[i,j]*B[j,k])'", 2, 50, 2},
         {"'y[i] = x[i] / sqrt(x[j]*x[j])'", 2, 1, 1},
+        {"'G[i,j] = H[i,k]*H[k,j] - H[j,m]*H[m,i]'", 2, 10000, 3},
         {"'A[i,j] = A[j,i]'", 2, 2500, 1},
         {"'A[i,j] = 2*A[i,j] + B[i,j]'", 1, 0, 1},
-        {"'Z[i,j] = 2*W[j,i]'", 1, 0, 3},
+        {"'Z[i,j] -= W[j,i]'", 1, 0, 3},
     };
     for (int c = 0; c < TW_COUNT(cases); c++) {
         test_problem problem;
