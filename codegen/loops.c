@@ -118,9 +118,39 @@ static void sweep_axis(sweep *s, int k, bool is_typical)
     }
 }
 
+/* gcc takes time exponential in the depth of a nest, so the outer loops of a deep one become a
+ * single loop, as far as they have no partial boxes. */
+static tw_order find_merged(const tw_tile *tile, const tw_order *order, const tw_grid *grid)
+{
+    enum { DEEPEST = 5 };
+    int depth = 0;
+    for (int k = 0; k < order->count; k++)
+        depth += tile->axes[order->axes[k]].lengths[0] > grid->box[order->axes[k]];
+    tw_order merged = {0};
+    for (int k = 0; depth > DEEPEST && k < order->count; k++) {
+        const tw_span *span = &tile->axes[order->axes[k]];
+        int64_t box = grid->box[order->axes[k]];
+        if (span->lengths[0] <= box)
+            continue;
+        if (span->skip || span->lengths[0] % box || span->lengths[1] % box ||
+            span->lengths[2] % box)
+            break;
+        merged.axes[merged.count++] = order->axes[k];
+        depth--;
+    }
+    return merged;
+}
+
 void tw_tile_each_box(const tw_tile *tile, const tw_order *order, const tw_frame *frame,
                       tw_box_body *body, void *context)
 {
-    sweep s = {tile, order, *frame, body, context};
+    const tw_grid *grid = frame->grid;
+    tw_tile narrowed = *tile;
+    tw_order merged = find_merged(tile, order, grid);
+    tw_id index = tw_ir_loop(grid->ir, tw_ir_int(grid->ir, 0),
+                             tw_tile_count(grid->ir, tile, &merged, grid->box));
+    tw_tile_narrow(grid->ir, &narrowed, &merged, grid->box, index);
+    sweep s = {&narrowed, order, *frame, body, context};
     sweep_axis(&s, 0, true);
+    tw_ir_close(grid->ir);
 }

@@ -287,10 +287,13 @@ static counts count_step(tally *t, double *accumulators, double *cycles)
     double reuse = c.arithmetic / fmax(c.live, 1);
     double needed = *accumulators + (reuse > 1.5 ? c.live : 1) + tw_type_parts(term->type);
     double spilled = fmax(needed - t->tiling->anatomy->target->registers, 0);
+    double crowded = fmax(
+        needed + c.shuffles / tw_type_parts(term->type) - t->tiling->anatomy->target->registers, 0);
     c.loads += 2 * spilled;
     c.stores += 3 * spilled;
     *cycles = fmax(count_cycles(t, &c), FMA_LATENCY * chain * 1.1) + t->costs->of[TW_COST_STEP] +
-              spilled + c.shuffles * t->costs->of[TW_COST_LOOP_SHUFFLE];
+              spilled + c.shuffles * t->costs->of[TW_COST_LOOP_SHUFFLE] +
+              fmin(crowded, c.shuffles) * t->costs->of[TW_COST_PATTERN];
     return c;
 }
 

@@ -108,9 +108,7 @@ static void measure(const analysis *a, stream *s)
         }
     }
     bool on_lines = s->access == 0 && a->tiling->schedule->store != TW_STORE_PLAIN;
-    s->run = fmax((double)length * s->element / TW_LINE_BYTES +
-                      (on_lines ? 0 : 1 - s->element / TW_LINE_BYTES),
-                  1);
+    s->run = ((double)length - !on_lines) * s->element / TW_LINE_BYTES + !on_lines;
     s->lines = s->rows * s->run;
     for (int c = 0; c < CACHES; c++) {
         double spacing = (double)tw_min(pitch & -pitch, way_bytes[c]);
@@ -120,8 +118,9 @@ static void measure(const analysis *a, stream *s)
     bool is_filled = a->level == s->starts && s->starts != TW_AT_USE;
     s->most_rows = fmax(s->most_rows, s->rows);
     double rows = is_filled && s->box_rows == 0 ? fmin(s->rows, 4) : s->most_rows;
-    s->scatter = fmin(s->scatter, pow(s->run, -a->costs->of[TW_COST_DECAY]) +
-                                      (rows - 1) * a->costs->of[TW_COST_ROW]);
+    s->scatter = fmin(s->scatter,
+                      pow(s->run, -a->costs->of[TW_COST_DECAY]) +
+                          (rows - 1) * a->costs->of[s->access ? TW_COST_ROW : TW_COST_WRITE_ROW]);
     if (s->most_rows == s->box_rows)
         s->steady_run = s->run;
 }
@@ -237,16 +236,17 @@ static void charge_streaming(const analysis *a, const stream *s, tw_traffic *tra
     const tw_group *g = a->group;
     bool buffered = a->tiling->schedule->store == TW_STORE_BUFFERED;
     /* Pieces of a line merge only if few other lines are open meanwhile. */
-    double merged = fmin(2 / s->box_rows, 1);
+    double merged = 0.9 / s->box_rows;
     double ends = buffered ? 1 / s->tile_run : merged / s->steady_run + (1 - merged) / s->box_run;
     if (!buffered && tw_tiling_alignment(a->tiling) == TW_LINE_BYTES)
         ends = a->tiling->peeled == TW_NONE
                    ? 0
                    : TW_LINE_BYTES / s->element / (double)g->extents[a->tiling->peeled];
     double lines = (double)tw_axes_volume(g->extents, g->parallel) * s->element / TW_LINE_BYTES;
-    double cycles = lines * cost[TW_COST_STREAM] *
-                    (1 + cost[TW_COST_STREAM_PARTIAL] * ends +
-                     cost[TW_COST_STREAM_SCATTER] / (buffered ? s->tile_run : s->steady_run));
+    double cycles =
+        lines * cost[TW_COST_STREAM] *
+        (1 + (cost[TW_COST_STREAM_PARTIAL] + cost[TW_COST_STREAM_FRAGMENT] * fmin(ends, 4)) * ends +
+         cost[TW_COST_STREAM_SCATTER] / (buffered ? s->tile_run : s->steady_run));
     double exposed = buffered ? fmin(cost[TW_COST_BUFFER_EXPOSED], 1) : 0;
     traffic->draining += cycles * (1 - exposed);
     traffic->stalled += cycles * exposed;
