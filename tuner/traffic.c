@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 #include "codegen/graph.h"
 
-enum { CACHES = 3, MOST_STREAMS = 16 };
+enum { PAGE_BYTES = 4096, CACHES = 3, MOST_STREAMS = 16 };
 
 /* The size of one way of each cache: rows this far apart compete for the same sets. */
 static const int64_t way_bytes[CACHES] = {4096, 65536, 0};
@@ -28,6 +28,7 @@ typedef struct {
     double box_run, box_rows, tile_run, tile_lines, first_touches;
     double touches; /* lines, over the whole problem, if nothing more were reused */
     double misses[CACHES];
+    double pages, page_touches, page_misses; /* likewise for address translation */
 } stream;
 
 typedef struct {
@@ -53,6 +54,7 @@ static stream *add_stream(analysis *a, int access, tw_axes axes, tw_type type)
     s->stops = TW_PLACE_COUNT;
     s->axes = axes;
     s->element = tw_types[type].size;
+    s->pages = s->page_misses = s->page_touches = s->first_touches = 0;
     s->lines = s->run = s->touches = s->most_rows = s->box_rows = s->box_run = s->tile_run =
         s->tile_lines = 0;
     for (int c = 0; c < CACHES; c++)
@@ -87,6 +89,21 @@ static void find_streams(analysis *a)
     }
 }
 
+static double count_pages(const analysis *a, const stream *s)
+{
+    const int64_t *strides = a->group->accesses[s->access].strides;
+    double span = 0, apart = 1;
+    for (int k = 0; k < s->count; k++) {
+        double step = (double)llabs(strides[s->sorted[k]]) * s->element,
+               extent = (double)a->extents[s->sorted[k]];
+        if (step <= span + PAGE_BYTES)
+            span += step * (extent - 1);
+        else
+            apart *= extent;
+    }
+    return apart * (1 + span / PAGE_BYTES);
+}
+
 static void measure(const analysis *a, stream *s)
 {
     if (s->access == TW_NONE) {
@@ -110,6 +127,7 @@ static void measure(const analysis *a, stream *s)
     bool on_lines = s->access == 0 && a->tiling->schedule->store != TW_STORE_PLAIN;
     s->run = ((double)length - !on_lines) * s->element / TW_LINE_BYTES + !on_lines;
     s->lines = s->rows * s->run;
+    s->pages = count_pages(a, s);
     for (int c = 0; c < CACHES; c++) {
         double spacing = (double)tw_min(pitch & -pitch, way_bytes[c]);
         s->crowding[c] = s->rows * fmax(spacing, s->run * TW_LINE_BYTES);
@@ -147,7 +165,10 @@ static void add_loop(analysis *a, int axis, int64_t extent)
 {
     if (extent <= a->extents[axis])
         return;
-    double occupied = occupied_bytes(a);
+    double occupied = occupied_bytes(a), pages = 1;
+    for (int i = 0; i < a->count; i++)
+        pages += a->streams[i].pages;
+    double forgotten = miss_rate(pages, a->costs->of[TW_COST_PAGES]);
     bool in_registers = a->level == TW_AT_INNER && !(a->group->parallel & TW_AXIS(axis));
     a->trips /= (double)extent / (double)a->extents[axis];
     a->extents[axis] = extent;
@@ -161,6 +182,9 @@ static void add_loop(analysis *a, int axis, int64_t extent)
         if ((s->axes & TW_AXIS(axis)) && a->level <= s->stops)
             measure(a, s);
         double reused = fmax(s->touches - s->lines * a->trips, 0);
+        double revisited = fmax(s->page_touches - s->pages * a->trips, 0);
+        s->page_touches -= revisited;
+        s->page_misses += in_registers && s->access == 0 ? 0 : revisited * forgotten;
         s->touches -= reused;
         for (int c = 0; c < CACHES; c++)
             s->misses[c] += in_registers && !(s->axes & TW_AXIS(axis)) && s->access == 0
@@ -185,6 +209,7 @@ static void start_streams(analysis *a, tw_traffic *traffic)
             continue;
         measure(a, s);
         s->touches = s->lines * a->trips;
+        s->page_touches = s->pages * a->trips;
         s->box_run = s->steady_run = s->run;
         s->box_rows = s->rows;
     }
@@ -247,9 +272,7 @@ static void charge_streaming(const analysis *a, const stream *s, tw_traffic *tra
         lines * cost[TW_COST_STREAM] *
         (1 + (cost[TW_COST_STREAM_PARTIAL] + cost[TW_COST_STREAM_FRAGMENT] * fmin(ends, 4)) * ends +
          cost[TW_COST_STREAM_SCATTER] / (buffered ? s->tile_run : s->steady_run));
-    double exposed = buffered ? fmin(cost[TW_COST_BUFFER_EXPOSED], 1) : 0;
-    traffic->draining += cycles * (1 - exposed);
-    traffic->stalled += cycles * exposed;
+    *(buffered ? &traffic->stalled : &traffic->draining) += cycles;
     if (buffered)
         traffic->stalled +=
             lines *
@@ -280,8 +303,7 @@ static void charge(const analysis *a, const stream *s, double tile_bytes, tw_tra
 {
     const double *cost = a->costs->of;
     const tw_schedule *schedule = a->tiling->schedule;
-    double ahead = charge_prefetches(a, s, tile_bytes, traffic),
-           exposed = fmin(cost[TW_COST_EXPOSED], 1);
+    double ahead = charge_prefetches(a, s, tile_bytes, traffic), exposed = 1;
     double burst = ahead > 0 ? s->tile_lines / a->ticks : 0;
     double jammed = burst / (burst + cost[TW_COST_BURST]);
     if (s->access == 0 && (schedule->prefetch & TW_PREFETCH_BOX)) {
@@ -297,6 +319,11 @@ static void charge(const analysis *a, const stream *s, double tile_bytes, tw_tra
         double early = c ? ahead * cycles : 0, late = cycles - early;
         double stalls =
             late * cost[(s->access ? TW_COST_SCATTER : TW_COST_WRITE_SCATTER) + c] * s->scatter;
+        /* The output of a sum is touched in bursts, which the hardware does not run ahead of. */
+        if (s->access == 0 && a->group->term != TW_NONE)
+            stalls +=
+                late * (c == 2 ? 1 : 0.3) *
+                cost[a->tiling->anatomy->reads_output ? TW_COST_UPDATE_STALL : TW_COST_WRITE_STALL];
         early *= cost[TW_COST_FETCHED] +
                  cost[TW_COST_FETCHED_SCATTER] * pow(fmax(s->tile_run, 1), -cost[TW_COST_DECAY]);
         traffic->flowing += early * (1 - jammed);
@@ -344,6 +371,8 @@ tw_traffic tw_traffic_estimate(const tw_tiling *tiling, const tw_costs *costs)
         stream *s = &a.streams[i];
         for (int c = 0; c < CACHES; c++) /* what is left from the last call */
             s->misses[c] += s->touches * miss_rate(occupied, a.capacity[c]);
+        traffic.stalled +=
+            s->page_misses * costs->of[s->access ? TW_COST_PAGE : TW_COST_WRITTEN_PAGE];
         if (s->access == 0 && tiling->schedule->store != TW_STORE_PLAIN)
             charge_streaming(&a, s, &traffic);
         else
