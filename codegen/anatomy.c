@@ -1,6 +1,7 @@
 /* Finds the stages of a group, and the regions of them that a tile needs. */
 #include "codegen/anatomy.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -24,6 +25,7 @@ static int count_lanes(const tw_anatomy *anatomy, const bool *live)
 static void find_reach(const tw_group *g, int root, int target, int axis, int64_t *low,
                        int64_t *high)
 {
+    assert(0 <= target && target <= root);
     int64_t lows[root + 1], highs[root + 1];
     for (int n = 0; n <= root; n++) {
         lows[n] = n == root ? 0 : INT64_MAX;

@@ -86,9 +86,10 @@ static bool halve(folding *f)
         return false;
     int vectors = (int)tw_divide_up(pairs, lanes);
     tw_id *halves[2][2] = {{NULL}};
-    for (int part = 0; part < f->parts; part++)
-        for (int side = 0; side < 2; side++)
-            halves[side][part] = gather_half(f, part, side, vectors);
+    for (int side = 0; side < 2; side++) {
+        halves[side][0] = gather_half(f, 0, side, vectors);
+        halves[side][1] = f->parts == 2 ? gather_half(f, 1, side, vectors) : NULL;
+    }
     for (int output = 0, slot = 0; output < f->output_count; output++) {
         int half = f->counts[output] / 2, first = output * f->room;
         for (int i = 0; i < half; i++, slot++) {

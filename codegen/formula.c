@@ -173,9 +173,10 @@ static void accumulate(walk *w, place *at, tw_op reducer, int n, tw_bundle varia
     tw_bundle sums = combine(w, at, reducer, old, n, true);
     for (int v = 0; v < count; v++) {
 
-        assign(w->ir, variables.real[v], old.real[v], sums.real[v], kept ? kept[v] : 0);
+        assign(w->ir, variables.real[v], old.real[v], number_at(sums, v).real, kept ? kept[v] : 0);
         if (variables.imag)
-            assign(w->ir, variables.imag[v], old.imag[v], sums.imag[v], kept ? kept[v] : 0);
+            assign(w->ir, variables.imag[v], number_at(old, v).imag, number_at(sums, v).imag,
+                   kept ? kept[v] : 0);
     }
 }
 

@@ -21,7 +21,7 @@ int tw_graph_constant(tw_graph *graph, tw_value value);
 int tw_graph_read(tw_graph *graph, const tw_access *access);
 int tw_graph_stage(tw_graph *graph, int formula, const tw_shift *shift);
 int tw_graph_reduce(tw_graph *graph, tw_op reducer, tw_axes over, int term);
-int tw_graph_cast(tw_graph *graph, int node, tw_type type);
+int tw_graph_cast(tw_graph *graph, int operand, tw_type type);
 
 /* An operation whose type is that of `a`; `b` may be TW_NONE. */
 int tw_graph_apply(tw_graph *graph, tw_op op, int a, int b);
@@ -40,7 +40,7 @@ void tw_graph_mark(const tw_group *group, int root, bool *marks);
 
 bool tw_graph_reads_output(const tw_group *group, int root);
 /* Whether a node is a real cast to a complex type. */
-bool tw_node_is_widened(const tw_group *group, int node);
+bool tw_node_is_widened(const tw_group *group, int n);
 
 bool tw_shift_is_zero(const tw_shift *shift);
 

@@ -18,10 +18,13 @@ enum { TW_MAX_AXES = 64, TW_LINE_BYTES = 64, TW_NONE = -1 };
 typedef uint64_t tw_axes; /* a set of axes, one bit each */
 
 #define TW_AXIS(axis) ((tw_axes)1 << (axis))
+// NOLINTBEGIN(bugprone-macro-parentheses): `axis` is a name to declare
 #define TW_EACH_AXIS(axis, set)                                                                    \
     for (tw_axes left_##axis = (set), axis;                                                        \
          left_##axis && (axis = (tw_axes)__builtin_ctzll(left_##axis), 1);                         \
          left_##axis &= left_##axis - 1)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* One pointer that the kernel takes. Buffer 0 is the output; buffers do not overlap. */
 typedef struct {

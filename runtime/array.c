@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 
-enum { HUGE_PAGE_BYTES = 2 << 20, LARGE_BYTES = 4 << 20 };
+enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 /* Leaves room to add a few sizes without overflow. */
 #define MAX_BYTES 0x1p59
@@ -104,14 +104,14 @@ tw_status tw_array_reserve(tw_array *array, const char *name, bool zeroed, tw_er
 {
     tw_span span = tw_array_span(array);
     size_t bytes = (size_t)(span.high - span.low);
-    size_t alignment = bytes >= LARGE_BYTES ? HUGE_PAGE_BYTES : TW_ARRAY_ALIGNMENT;
+    size_t alignment = bytes >= TW_LARGE_ARRAY_BYTES ? HUGE_PAGE_BYTES : TW_ARRAY_ALIGNMENT;
 
     /* Aligned by hand, because only calloc knows which pages are zero already. */
     char *base = zeroed ? calloc(bytes + alignment, 1) : malloc(bytes + alignment);
     if (!base)
         return tw_error_set(err, TW_ERR_MEMORY, "out of memory: %s needs %zu bytes", name, bytes);
     char *start = base + (-(uintptr_t)base & (alignment - 1));
-    if (bytes >= LARGE_BYTES)
+    if (bytes >= TW_LARGE_ARRAY_BYTES)
         madvise(start, bytes, MADV_HUGEPAGE);
     array->base = base;
     array->data = start - span.low;

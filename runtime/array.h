@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "expr/value.h"
 
-enum { TW_ARRAY_ALIGNMENT = 64 };
+enum { TW_ARRAY_ALIGNMENT = 64, TW_LARGE_ARRAY_BYTES = 4 << 20 /* which gets huge pages */ };
 
 struct tw_array {
     void *data; /* element [0, 0, ...] */

@@ -25,6 +25,7 @@ struct tw_executable {
     tw_compiled_step *steps;
     size_t *offsets; /* of each storage in the workspace */
     size_t stored_bytes, workspace_bytes;
+    bool is_capped;
     tw_workspace *_Atomic spare; /* kept between runs */
 };
 

@@ -8,7 +8,10 @@
 #include "runtime/threads.h"
 #include "runtime/tune.h"
 
-enum { STACK_BYTES = 8192 }; /* a workspace this small needs no allocation */
+enum {
+    STACK_BYTES = 8192,      /* a workspace this small needs no allocation */
+    PAGED_BYTES = 256 << 10, /* one this large gets huge pages, so that it fills a cache evenly */
+};
 
 struct tw_workspace {
     tw_array memory;
@@ -57,6 +60,7 @@ static tw_status create(void *context, tw_error *err)
     tw_settings settings = *c->settings;
     TW_TRY(tw_target_find(settings.target ? settings.target : "native", &e->target, err));
     TW_TRY(tw_steps_plan(&e->arena, e->program, c->views, &e->plan, err));
+    e->is_capped = settings.memory != 0;
     TW_TRY(place_storages(e, settings.memory, err));
     int threads = settings.threads ? settings.threads : tw_threads_default();
     e->steps = TW_NEW(&e->arena, tw_compiled_step, e->plan.step_count);
@@ -151,8 +155,11 @@ static tw_status run_on_heap(tw_executable *e, void *const *data, tw_error *err)
         workspace = calloc(1, sizeof *workspace);
         if (!workspace)
             return tw_error_set(err, TW_ERR_MEMORY, "out of memory");
-        workspace->memory = (tw_array){
-            .type = TW_U8, .rank = 1, .extents = {(int64_t)e->workspace_bytes}, .strides = {1}};
+        int64_t bytes = (int64_t)e->workspace_bytes;
+        if (bytes >= PAGED_BYTES && !e->is_capped)
+            bytes = tw_max(bytes, TW_LARGE_ARRAY_BYTES);
+        workspace->memory =
+            (tw_array){.type = TW_U8, .rank = 1, .extents = {bytes}, .strides = {1}};
         if (tw_array_reserve(&workspace->memory, "the plan's scratch", false, err) != TW_OK) {
             free(workspace);
             return TW_ERR_MEMORY;

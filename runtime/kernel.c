@@ -181,7 +181,7 @@ static void run_phase(const tw_kernel *kernel, int p, void *const *buffers, char
 {
     const tw_phase *phase = &kernel->launch.phases[p];
     int threads = (int)tw_min(phase->threads, tasks);
-    if (threads == 1 || !tw_threads_are_worthwhile(kernel->seconds)) {
+    if (threads <= 1 || !tw_threads_are_worthwhile(kernel->seconds)) {
         kernel->functions[p](buffers, phase->sizes, scratch, 0, tasks, true);
         return;
     }

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { POOL = 16, DRAWS = 250, MOVES = 25, FIRST_EFFORT = 8, EASY_STATEMENTS = 2500 };
+enum { POOL = 16, DRAWS = 250, MOVES = 25, FIRST_EFFORT = 12, EASY_STATEMENTS = 2500 };
 
 typedef struct {
     tw_schedule schedule;

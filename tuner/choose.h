@@ -9,7 +9,7 @@
 double tw_choose_score(const tw_space *space, const tw_schedule *schedule, const tw_costs *costs);
 
 /* Improves a repaired schedule by `moves` random moves, and returns its score. */
-double tw_choose_improve(tw_space *space, const tw_costs *costs, int moves, tw_schedule *schedule);
+double tw_choose_improve(tw_space *space, const tw_costs *costs, int moves, tw_schedule *best);
 
 /* Searches from scratch, with `effort` from 1 up. False if nothing fits the memory cap. */
 bool tw_choose(tw_space *space, const tw_costs *costs, int effort, tw_schedule *schedule);

@@ -4,8 +4,10 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "codegen/gemm.h"
+#include "codegen/generate.h"
 #include "tuner/choose.h"
 
 enum { MOST_TRIALS = 2048, LEADERS = 3, NEIGHBOURS = 24, ATTEMPTS = 8 };
@@ -15,6 +17,7 @@ static const double wide_until = 0.5; /* as a share of the budget */
 typedef struct {
     tw_schedule schedule;
 
+    uint64_t fingerprint;
     double seconds; /* NAN until it has been timed */
     bool is_retimed;
 } trial;
@@ -28,17 +31,46 @@ struct tw_search {
     bool has_proposed_blas;
 };
 
+typedef struct {
+    tw_arena arena;
+    const tw_problem *problem;
+    const tw_schedule *schedule;
+    tw_text source;
+} generation;
+
+static tw_status generate(void *context, tw_error *err)
+{
+    generation *job = context;
+    tw_launch launch;
+    tw_generate(&job->arena, job->problem->group, job->schedule, job->problem->target, &launch,
+                &job->source);
+    return tw_text_status(&job->source, err);
+}
+
+/* Many schedules differ only in the order of loops that run once, and give the same source. */
+static uint64_t fingerprint(const tw_search *search, const tw_schedule *s)
+{
+    generation job = {.problem = &search->space.problem, .schedule = s};
+    if (!s->blas)
+        tw_arena_guard(&job.arena, generate, &job, NULL); /* a failure only makes it look old */
+    uint64_t hash = XXH3_64bits(tw_text_string(&job.source), job.source.length);
+    tw_text_release(&job.source);
+    tw_arena_release(&job.arena);
+    return hash;
+}
+
 static bool is_new(const tw_search *search, const tw_schedule *s)
 {
+    uint64_t hash = fingerprint(search, s);
     for (int t = 0; t < search->count; t++)
-        if (tw_schedule_equal(&search->trials[t].schedule, s, search->space.anatomy.group))
+        if (search->trials[t].fingerprint == hash)
             return false;
     return true;
 }
 
 static int add_trial(tw_search *search, const tw_schedule *s)
 {
-    search->trials[search->count] = (trial){*s, NAN, false};
+    search->trials[search->count] = (trial){*s, fingerprint(search, s), NAN, false};
     return search->count++;
 }
 
@@ -97,33 +129,35 @@ static tw_costs doubt(tw_space *space, double spread)
 static bool propose_wide(tw_search *search, tw_schedule *s)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        tw_costs costs = doubt(&search->space, 1.2 + 0.3 * attempt);
+        tw_costs costs = doubt(&search->space, 0.6 + 1.4 * tw_random_unit(&search->space.random));
         if (tw_choose(&search->space, &costs, 1, s) && is_new(search, s))
             return true;
     }
     return false;
 }
 
-/* Of a few neighbours of a leader, the one that a doubting model likes best. A change that the
- * model can hardly tell from the leader is unlikely to matter, and so counts for less. */
+/* Of a few neighbours of a leader, the one that a doubting model likes best, give or take. A change
+ * that the model cannot see is less likely to matter. */
 static bool propose_near(tw_search *search, tw_schedule *best)
 {
     tw_space *space = &search->space;
-    int leader = find_leader(search, tw_space_below(space, 4) == 0, false);
+    int leader = find_leader(
+        search, tw_space_below(space, 3) ? 0 : tw_space_below(space, LEADERS + 1), false);
     if (leader == TW_NONE)
         return false;
     const tw_schedule *from = &search->trials[leader].schedule;
     tw_costs costs = doubt(space, 1);
     double least = INFINITY, own = tw_choose_score(space, from, &costs);
-    for (int found = 0, attempt = 0; found < NEIGHBOURS && attempt < 20 * NEIGHBOURS; attempt++) {
+    for (int found = 0, attempt = 0; found < NEIGHBOURS && attempt < 10 * NEIGHBOURS; attempt++) {
         tw_schedule s = *from;
-        tw_space_move(space, &s);
-        if (!tw_space_repair(space, &s) || !is_new(search, &s))
+        for (int moves = tw_space_below(space, 3) ? 1 : 2; moves > 0; moves--)
+            tw_space_move(space, &s);
+        if (!tw_space_repair(space, &s) || tw_schedule_equal(&s, from, space->problem.group))
             continue;
         found++;
         double score = tw_choose_score(space, &s, &costs) / own;
-        score += (fabs(score - 1) < 0.003 ? 0.15 : 0) + 0.3 * tw_random_unit(&space->random);
-        if (score < least) {
+        score += (fabs(score - 1) < 0.003 ? 0.12 : 0) + 0.5 * tw_random_unit(&space->random);
+        if (score < least && is_new(search, &s)) {
             least = score;
             *best = s;
         }

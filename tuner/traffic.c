@@ -345,7 +345,8 @@ tw_traffic tw_traffic_estimate(const tw_tiling *tiling, const tw_costs *costs)
 {
     const tw_target *target = tiling->anatomy->target;
     int threads = (int)tw_min(tiling->schedule->threads, tiling->tasks);
-    analysis a;
+    analysis a; /* too large to clear on every estimate */
+    a.streams[0].touches = 0;
     a.tiling = tiling;
     a.group = tiling->anatomy->group;
     a.costs = costs;
