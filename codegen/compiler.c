@@ -20,6 +20,8 @@ static const char *const kernel_flags[] = {
     "-ffp-contract=off", /* the generator places fused multiply-adds itself */
     "-fno-math-errno",
     "-fwrapv",
+    "-fno-tree-vectorize", /* the source is vectors already */
+    "-fno-tree-slp-vectorize",
     "-fno-stack-protector",
     "-fPIC",
     "-shared",
