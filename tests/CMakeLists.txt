@@ -19,3 +19,7 @@ add_test(NAME example COMMAND example-contract)
 
 get_property(all DIRECTORY PROPERTY TESTS)
 set_tests_properties(${all} PROPERTIES ENVIRONMENT TILEWRIGHT_CACHE=${PROJECT_BINARY_DIR}/test-cache)
+if(TW_SANITIZE) # the generated kernels too
+  set_property(TEST differential APPEND PROPERTY ENVIRONMENT
+               "TILEWRIGHT_CC=${CMAKE_C_COMPILER} -fsanitize=address,undefined -fno-sanitize-recover=all")
+endif()

@@ -21,7 +21,8 @@ def run(equations, inputs, declare):
 )
 def test_reals_made_complex_stay_on_their_side_of_a_branch_cut(formula, expected):
     x, z = np.array([1.0, -1.0, 4.0]), np.array([2, 4, 8], complex)
-    got = run(f"y[i] = {formula}", {"x": x, "z": z}, {"y": "c128[3]"})["y"]
+    inputs = {name: value for name, value in {"x": x, "z": z}.items() if f"{name}[" in formula}
+    got = run(f"y[i] = {formula}", inputs, {"y": "c128[3]"})["y"]
     np.testing.assert_allclose(got, expected(x, z), rtol=1e-15)
 
 
