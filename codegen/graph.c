@@ -20,15 +20,6 @@ tw_graph tw_graph_copy(tw_arena *arena, const tw_group *group)
     return graph;
 }
 
-tw_axes tw_access_axes(const tw_group *group, const tw_access *access)
-{
-    tw_axes axes = 0;
-    for (int axis = 0; axis < group->axis_count; axis++)
-        if (access->strides[axis])
-            axes |= TW_AXIS(axis);
-    return axes;
-}
-
 int tw_axes_by_stride(const int64_t *strides, tw_axes axes, int *sorted)
 {
     int count = 0;

@@ -44,9 +44,6 @@ bool tw_node_is_widened(const tw_group *group, int n);
 
 bool tw_shift_is_zero(const tw_shift *shift);
 
-/* The axes along which an access moves. */
-tw_axes tw_access_axes(const tw_group *group, const tw_access *access);
-
 /* Lists `axes` by rising size of stride, and returns their number. */
 int tw_axes_by_stride(const int64_t *strides, tw_axes axes, int *sorted);
 

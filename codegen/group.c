@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "codegen/graph.h"
-
 tw_value tw_reducer_identity(tw_op reducer, tw_type type)
 {
     double plain = reducer == TW_OP_MUL ? 1 : 0;
@@ -21,6 +19,15 @@ int64_t tw_axes_volume(const int64_t *extents, tw_axes axes)
         if (__builtin_mul_overflow(volume, extents[axis], &volume))
             return INT64_MAX;
     return volume;
+}
+
+tw_axes tw_access_axes(const tw_group *group, const tw_access *access)
+{
+    tw_axes axes = 0;
+    for (int axis = 0; axis < group->axis_count; axis++)
+        if (access->strides[axis])
+            axes |= TW_AXIS(axis);
+    return axes;
 }
 
 static double operation_flops(tw_op op, tw_type type)

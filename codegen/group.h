@@ -94,6 +94,9 @@ tw_value tw_reducer_identity(tw_op reducer, tw_type type);
 /* The number of points in a box over `axes`. */
 int64_t tw_axes_volume(const int64_t *extents, tw_axes axes);
 
+/* The axes along which an access moves. */
+tw_axes tw_access_axes(const tw_group *group, const tw_access *access);
+
 /* Floating-point operations in one run, counting a complex multiply-add as 8. */
 double tw_group_flops(const tw_group *group);
 

@@ -106,6 +106,7 @@ static void run_parts(void *context, int thread, int count)
 
 static double best_seconds(trial *run, int trials)
 {
+    tw_threads_wake(run->on->threads);
     double best = INFINITY;
     for (int i = 0; i < trials; i++) {
         double start = tw_clock_seconds();

@@ -10,13 +10,14 @@
 
 static const double cycles_a_second = 4e9;
 
-/* In cycles, unless they are ratios. Tuning varies them all, so they need only be near. */
+/* In cycles, unless they are ratios. They are fitted to timings, so each also absorbs what the
+ * model leaves out near it. Tuning varies them all. */
 const tw_costs tw_usual_costs = {{
     [TW_COST_LOAD] = 0.49,
     [TW_COST_SPLIT_LOAD] = 1.9, /* times that, for a vector that may straddle lines */
     [TW_COST_STORE] = 1.1,
     [TW_COST_NARROW_STORE] = 0.39,
-    [TW_COST_SPLIT_STORE] = 1.6,    /* times that, likewise */
+    [TW_COST_SPLIT_STORE] = 1.6,    /* times a store, likewise */
     [TW_COST_PARTIAL_STORE] = 1.1,  /* times that, under a mask */
     [TW_COST_SHUFFLE] = 0.12,       /* of the arithmetic units */
     [TW_COST_SHUFFLE_PORT] = 0.59,  /* of its own unit */
@@ -37,7 +38,7 @@ const tw_costs tw_usual_costs = {{
     [TW_COST_OVERLAP] = 0.075,     /* how much of the lesser of arithmetic and traffic shows */
     [TW_COST_FILL_OVERLAP] = 0.69, /* likewise while filling a stage */
     [TW_COST_DUPLEX] = 0.31,       /* likewise of reading and writing */
-    [TW_COST_CAPACITY] = 0.93,     /* the usable share of each cache */
+    [TW_COST_CAPACITY] = 0.93,     /* each cache's effective size, against its real one */
     [TW_COST_CAPACITY_2] = 1.2,
     [TW_COST_CAPACITY_3] = 1.6,
     [TW_COST_LINE] = 1.2, /* a miss in each cache, within a long run */
@@ -69,13 +70,12 @@ const tw_costs tw_usual_costs = {{
     [TW_COST_LEAD] = 930, /* bytes a tile at which half of them come too late */
     [TW_COST_COVER] = 34, /* steps of a sum that hide half of a miss on its output */
     [TW_COST_BOX_FETCH] = 0.23,
-    [TW_COST_STREAM] = 5.4,          /* a streamed line */
-    [TW_COST_STREAM_PARTIAL] = 0.35, /* times that again, for a run that starts within a line */
-    [TW_COST_STREAM_FRAGMENT] =
-        0.45, /* likewise, by the square of how many such runs share a line */
-    [TW_COST_STREAM_SCATTER] = 0.13, /* likewise, for a lone line */
-    [TW_COST_STREAM_PIECE] = 1.3,    /* a store of 16 bytes or less */
-    [TW_COST_BUFFER] = 8.5,          /* a vector through the buffer, in stores */
+    [TW_COST_STREAM] = 5.4,           /* a streamed line */
+    [TW_COST_STREAM_PARTIAL] = 0.35,  /* times that again, for a run that starts within a line */
+    [TW_COST_STREAM_FRAGMENT] = 0.45, /* likewise, by the square of such runs a line */
+    [TW_COST_STREAM_SCATTER] = 0.13,  /* likewise, for a lone line */
+    [TW_COST_STREAM_PIECE] = 1.3,     /* a store of 16 bytes or less */
+    [TW_COST_BUFFER] = 8.5,           /* a vector through the buffer, in stores */
     [TW_COST_BUFFER_ROW] = 20,
 }};
 
