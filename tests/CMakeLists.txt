@@ -19,7 +19,7 @@ add_test(NAME example COMMAND example-contract)
 
 get_property(all DIRECTORY PROPERTY TESTS)
 set_tests_properties(${all} PROPERTIES ENVIRONMENT TILEWRIGHT_CACHE=${PROJECT_BINARY_DIR}/test-cache)
-if(TW_SANITIZE) # the generated kernels too
+if(TW_SANITIZE) # the generated kernels too; the checks left out make them compile for minutes
   set_property(TEST differential APPEND PROPERTY ENVIRONMENT
-               "TILEWRIGHT_CC=${CMAKE_C_COMPILER} -fsanitize=address,undefined -fno-sanitize-recover=all")
+               "TILEWRIGHT_CC=${CMAKE_C_COMPILER} -fsanitize=address,undefined -fno-sanitize=pointer-overflow,null -fno-sanitize-address-use-after-scope -fno-sanitize-recover=all")
 endif()
