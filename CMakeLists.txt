@@ -37,9 +37,8 @@ file(CONFIGURE OUTPUT empty.c CONTENT "")
 
 # Each layer is one library, which may use only those named after it.
 function(tw_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${name}/*.c
-       ${PROJECT_SOURCE_DIR}/${name}/gpu/*.c ${PROJECT_SOURCE_DIR}/${name}/fusion/*.c
-       ${PROJECT_SOURCE_DIR}/${name}/instance/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/runtime/worker/[^/]*$")
   add_library(tw_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.c)
   target_link_libraries(tw_${name} PUBLIC ${ARGN})
 endfunction()

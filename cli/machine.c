@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "codegen/binary.h"
 #include "codegen/cache.h"
-#include "codegen/compiler.h"
+#include "codegen/cpu/compiler.h"
 #include "runtime/blas.h"
 #include "runtime/gpu/ceilings.h"
 #include "runtime/gpu/cublas.h"

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "codegen/cache.h"
-#include "codegen/compiler.h"
+#include "codegen/cpu/compiler.h"
 
 /* An entry is the shared object, then the hash of its compiler's identity, then its own name. For a
  * GPU it is the cubin, then its tw_resources, then the name. */

@@ -2,7 +2,7 @@
 #ifndef TW_CODEGEN_FRAME_H
 #define TW_CODEGEN_FRAME_H
 
-#include "codegen/ir.h"
+#include "codegen/ir/ir.h"
 #include "codegen/layout.h"
 
 /* The points of a box are numbered: point = sum of weights[axis] * coordinate. */

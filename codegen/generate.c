@@ -2,12 +2,12 @@
 #include "codegen/generate.h"
 
 #include "base/numbers.h"
+#include "codegen/cpu/nest.h"
 #include "codegen/gpu/block_nest.h"
 #include "codegen/gpu/widen.h"
 #include "codegen/graph.h"
-#include "codegen/nest.h"
+#include "codegen/ir/print.h"
 #include "codegen/normal.h"
-#include "codegen/print.h"
 
 enum { FINISHED_BY_A_TASK = 1 << 15 }; /* elements */
 

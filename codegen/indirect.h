@@ -2,8 +2,8 @@
 #ifndef TW_CODEGEN_INDIRECT_H
 #define TW_CODEGEN_INDIRECT_H
 
-#include "codegen/arithmetic.h"
 #include "codegen/frame.h"
+#include "codegen/ir/arithmetic.h"
 
 /* The elements at `offsets` of a buffer of `type`, in the lanes of `mask`. */
 tw_number tw_indirect_read(tw_ir *ir, int buffer, tw_type type, tw_id offsets, uint32_t mask);

@@ -3,7 +3,7 @@
 #ifndef TW_CODEGEN_ROUTE_H
 #define TW_CODEGEN_ROUTE_H
 
-#include "codegen/ir.h"
+#include "codegen/ir/ir.h"
 
 typedef struct {
     tw_id vector; /* TW_NONE if the lane may hold anything */

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "codegen/steps.h"
+#include "codegen/plan/steps.h"
 #include "runtime/array.h"
 #include "runtime/executable.h"
 #include "runtime/kernel.h"

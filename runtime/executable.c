@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "codegen/fusion/fusion.h"
-#include "codegen/notes.h"
+#include "codegen/plan/notes.h"
 #include "runtime/threads.h"
 #include "runtime/tune.h"
 #include "runtime/workspace.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "codegen/steering.h"
+#include "codegen/plan/steering.h"
 #include "runtime/compiled.h"
 
 enum { MOST_PASSES = 1 << 14 };

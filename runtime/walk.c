@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "codegen/steering.h"
+#include "codegen/plan/steering.h"
 #include "runtime/lists.h"
 #include "runtime/threads.h"
 #include "runtime/workspace.h"

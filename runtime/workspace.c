@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "codegen/steering.h"
+#include "codegen/plan/steering.h"
 
 enum {
     PAGED_BYTES = 256 << 10,       /* this much gets huge pages, so that it fills a cache evenly */

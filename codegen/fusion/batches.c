@@ -7,7 +7,7 @@
 
 #include "base/numbers.h"
 #include "codegen/fusion/choice.h"
-#include "codegen/path.h"
+#include "codegen/plan/path.h"
 
 enum {
     MAX_OPERANDS = 64,

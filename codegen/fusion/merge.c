@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "codegen/fusion/choice.h"
 #include "codegen/fusion/finish.h"
-#include "codegen/instance.h"
+#include "codegen/instance/instance.h"
 
 enum {
     MAX_TERMS = 64,

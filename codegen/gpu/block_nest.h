@@ -3,7 +3,7 @@
 #define TW_CODEGEN_GPU_BLOCK_NEST_H
 
 #include "codegen/gpu/block.h"
-#include "codegen/ir.h"
+#include "codegen/ir/ir.h"
 
 /* Each part of a split sum writes `part_stride` elements after the one before. */
 tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t part_stride);

@@ -1,5 +1,5 @@
 /* CUDA C++. What is spelt as in C is left to that dialect. */
-#include "codegen/dialect.h"
+#include "codegen/ir/dialect.h"
 
 extern const char tw_prelude_cuda[], tw_prelude_cuda_complex[];
 

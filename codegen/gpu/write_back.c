@@ -1,8 +1,8 @@
 /* From a thread's totals to the output: across lanes by exchanges, across warps through shared
  * memory, and always in the same order. */
 #include "base/numbers.h"
-#include "codegen/arithmetic.h"
 #include "codegen/gpu/thread.h"
+#include "codegen/ir/arithmetic.h"
 
 enum { BATCH = 32 }; /* results that are computed, with their loads, before the first is stored */
 

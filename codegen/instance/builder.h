@@ -1,4 +1,4 @@
-/* The state that the files which implement codegen/instance.h share.
+/* The state that the files which implement codegen/instance/instance.h share.
  *
  * Every node that they make has a value at every point of its box, whatever the data: what a
  * condition excludes is computed harmlessly, and dropped. Beside its value, an expression has a
@@ -7,7 +7,7 @@
 #define TW_CODEGEN_INSTANCE_BUILDER_H
 
 #include "base/numbers.h"
-#include "codegen/steps.h"
+#include "codegen/plan/steps.h"
 
 enum { TW_MAX_COUNTERS = 16, TW_VARIABLES = TW_MAX_AXES + TW_MAX_COUNTERS, TW_MEMO_SLOTS = 256 };
 

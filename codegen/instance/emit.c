@@ -1,9 +1,9 @@
 /* An `emit` cuts its points, in order, into rows. One kernel counts what each row appends; the
  * host turns the counts into places; then, for each list, a kernel has every row write from its
  * place on. */
-#include "codegen/groups.h"
 #include "codegen/instance/points.h"
-#include "codegen/statement.h"
+#include "codegen/plan/groups.h"
+#include "codegen/plan/statement.h"
 
 enum { MOST_ROWS = 1 << 14 };
 

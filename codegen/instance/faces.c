@@ -1,7 +1,7 @@
 /* A large statement whose reads leave their tensors only near its edges is cut into its interior,
  * where every read is strided, and the faces around that, which gather. */
-#include "codegen/groups.h"
 #include "codegen/instance/points.h"
+#include "codegen/plan/groups.h"
 
 enum { FEWEST_STEPS = 1 << 15 }; /* that pay for more kernels */
 

@@ -1,8 +1,8 @@
 /* Writes at computed offsets. Sums that may collide go to private copies of the target, one for
  * each task, which a last kernel adds in order: so threads share the work, and no bit depends on
  * their timing. */
-#include "codegen/groups.h"
 #include "codegen/instance/points.h"
+#include "codegen/plan/groups.h"
 #include "codegen/schedule.h"
 
 enum {

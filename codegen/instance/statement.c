@@ -1,8 +1,8 @@
 /* The kernels of an assignment, and those that find a statement's faults. */
-#include "codegen/statement.h"
+#include "codegen/plan/statement.h"
 
-#include "codegen/groups.h"
 #include "codegen/instance/points.h"
+#include "codegen/plan/groups.h"
 
 static int target_fault(tw_builder *b, const tw_scope *s, const tw_stage *stage)
 {

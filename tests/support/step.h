@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_STEP_H
 #define TESTS_SUPPORT_STEP_H
 
-#include "codegen/steps.h"
+#include "codegen/plan/steps.h"
 #include "tests/support/problem.h"
 
 typedef struct {

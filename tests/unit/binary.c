@@ -10,7 +10,7 @@
 #include "base/process.h"
 #include "codegen/binary.h"
 #include "codegen/cache.h"
-#include "codegen/compiler.h"
+#include "codegen/cpu/compiler.h"
 #include "tests/support/sandbox.h"
 
 static tw_status load(const char *source, bool keep, tw_binary **binary, tw_error *err)

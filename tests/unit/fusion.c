@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "codegen/steps.h"
+#include "codegen/plan/steps.h"
 #include "tests/support/sandbox.h"
 
 static const char tensors[] =

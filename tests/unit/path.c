@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "codegen/path.h"
+#include "codegen/plan/path.h"
 #include "tests/support/problem.h"
 
 enum { MOST_OPERANDS = 1000 };

@@ -1,0 +1,450 @@
+/* The one nest: tasks, passes, tiles and boxes, with stages computed at their levels. */
+#include "codegen/cpu/nest.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "codegen/cpu/fold.h"
+#include "codegen/cpu/prefetch.h"
+#include "codegen/graph.h"
+#include "codegen/indirect.h"
+#include "codegen/masks.h"
+
+enum { MASKED_TERMS = 32 }; /* along an axis, between two looks at a mask */
+
+typedef struct {
+    tw_ir *ir;
+    const tw_tiling *tiling;
+    const tw_group *group;
+    const tw_schedule *schedule;
+    tw_formulas plain, staged; /* the second reads stages from scratch */
+    tw_id extents[TW_MAX_AXES];
+    tw_site *sites;
+    tw_site stages[TW_MAX_STAGES], buffer;
+    size_t scratch_bytes;
+    tw_order parallel, reduced;
+    tw_grid grid;
+    tw_prefetcher prefetcher;
+    int64_t pieces[TW_MAX_AXES]; /* of a sum, between ticks */
+    const tw_tile *tile;         /* the inner tile in hand */
+    tw_id is_first_pass;
+} nest;
+
+static void make_sites(nest *n)
+{
+    const tw_group *g = n->group;
+    n->sites = tw_sites_make(n->ir, g);
+    for (int a = 0; n->schedule->run_time && a < g->access_count; a++)
+        for (int axis = 0; axis < g->axis_count; axis++)
+            if (llabs(g->accesses[a].strides[axis]) > 1)
+                n->sites[a].strides[axis] = tw_ir_leaf(n->ir, TW_IR_SIZE, tw_size_slot(g, a, axis));
+}
+
+static void make_scratch_site(nest *n, const tw_layout *layout, tw_site *site)
+{
+    tw_ir_pointer pointer = {tw_types[layout->type].part, TW_NONE, n->scratch_bytes, false};
+    tw_site_make(n->ir, tw_ir_add_pointer(n->ir, pointer), n->group->axis_count, layout, site);
+    n->scratch_bytes += tw_layout_bytes(layout);
+}
+
+static void make_scratch(nest *n)
+{
+    const tw_anatomy *anatomy = n->tiling->anatomy;
+    const tw_site **staged = TW_NEW(n->ir->arena, const tw_site *, n->group->node_count);
+    tw_layout layout;
+    for (int s = 0; s < anatomy->stage_count; s++) {
+        if (n->schedule->places[s] == TW_AT_USE)
+            continue;
+        tw_tiling_stage_layout(n->tiling, s, &layout);
+        make_scratch_site(n, &layout, &n->stages[s]);
+        staged[anatomy->stages[s].node] = &n->stages[s];
+    }
+    if (n->schedule->store == TW_STORE_BUFFERED) {
+        tw_tiling_buffer_layout(n->tiling, &layout);
+        make_scratch_site(n, &layout, &n->buffer);
+    }
+    n->plain = n->staged = (tw_formulas){n->ir, n->group, n->extents, n->sites, NULL};
+    n->staged.staged = staged;
+}
+
+typedef struct {
+    const tw_formulas *formulas;
+    const tw_site *site;
+    int node;
+} filling;
+
+static void fill_box(void *context, const tw_frame *box, bool is_typical)
+{
+    (void)is_typical;
+    const filling *f = context;
+    tw_frame frame = *box;
+    tw_ir_pin_loads(f->formulas->ir);
+    tw_frame_arrange_as(&frame, f->site, frame.grid->axes);
+    tw_bundle values = tw_formula_evaluate(f->formulas, &frame, f->node, (tw_bundle){0});
+    tw_frame_store(&frame, f->site, values, TW_NONE);
+}
+
+/* Computes the region of a stage that `tile` needs, walking it in the order of its source. */
+static void fill_stage(nest *n, int s, const tw_tile *tile)
+{
+    const tw_reused *stage = &n->tiling->anatomy->stages[s];
+    tw_site *site = &n->stages[s];
+    tw_tile region = *tile;
+    int64_t halo[TW_MAX_AXES] = {0}, box[TW_MAX_AXES];
+    tw_stage_region(stage, halo);
+    TW_EACH_AXIS (axis, stage->axes) {
+        tw_span *span = &region.axes[axis];
+        site->origin[axis] = span->first = tw_ir_offset(n->ir, span->first, -stage->below[axis]);
+        span->length = tw_ir_offset(n->ir, span->length, halo[axis]);
+        for (int i = 0; i < TW_MAX_LENGTHS; i++)
+            span->lengths[i] += span->lengths[i] ? halo[axis] : 0;
+    }
+    tw_order order;
+    int rising[TW_MAX_AXES];
+    order.count = tw_axes_by_stride(n->group->accesses[stage->access].strides, stage->axes, rising);
+    for (int k = 0; k < order.count; k++)
+        order.axes[k] = rising[order.count - 1 - k];
+    tw_grid grid;
+    tw_tiling_stage_box(n->tiling, s, &site->layout, box);
+    tw_grid_make(n->ir, n->group->axis_count, box, stage->axes, &grid);
+    tw_frame frame = tw_frame_start(&grid);
+    tw_tile_each_box(&region, &order, &frame, fill_box, &(filling){&n->plain, site, stage->node});
+}
+
+static void fill_stages(nest *n, tw_place place, const tw_tile *tile)
+{
+    for (int s = 0; s < n->tiling->anatomy->stage_count; s++)
+        if (n->schedule->places[s] == place)
+            fill_stage(n, s, tile);
+}
+
+typedef struct {
+    nest *nest;
+    tw_bundle totals;
+    int term;
+} summing;
+
+/* The lanes of a partial box of the reduced axes keep their places; those outside it sit out. */
+static void add_box(void *context, const tw_frame *box, bool is_typical)
+{
+    (void)is_typical;
+    const summing *s = context;
+    const tw_group *g = s->nest->group;
+    tw_ir *ir = s->nest->ir;
+    tw_frame frame = *box;
+    tw_bundle totals = tw_bundle_create(ir, box->vector_count, s->totals.imag);
+    uint32_t *kept = TW_NEW(ir->arena, uint32_t, box->vector_count);
+    frame.points = TW_NEW(ir->arena, int, box->vector_count * ir->lanes);
+    frame.vector_count = 0;
+    for (int v = 0; v < box->vector_count; v++) {
+        int at = frame.vector_count;
+        for (int l = 0; l < ir->lanes; l++) {
+            int point = box->points[v * ir->lanes + l];
+            bool holds = point != TW_NONE && tw_frame_holds(box, point, g->reduced);
+            frame.points[at * ir->lanes + l] = holds ? point : TW_NONE;
+        }
+        kept[at] = tw_frame_mask(box, v) & ~tw_frame_mask(&frame, at);
+        totals.real[at] = s->totals.real[v];
+        if (totals.imag)
+            totals.imag[at] = s->totals.imag[v];
+        frame.vector_count += tw_frame_mask(&frame, at) != 0;
+    }
+    tw_formula_accumulate(&s->nest->staged, &frame, g->reducer, s->term, totals, kept);
+}
+
+/* The corners of a tile; but along `boxed`, those of a box in it. */
+typedef struct {
+    tw_id first[TW_MAX_AXES], last[TW_MAX_AXES];
+} corners;
+
+static corners find_corners(const nest *n, const tw_tile *tile, const tw_frame *box, tw_axes boxed)
+{
+    corners c = {{0}, {0}};
+    TW_EACH_AXIS (axis, n->group->parallel | n->group->reduced) {
+        const tw_span *span = &tile->axes[axis];
+        bool is_boxed = boxed & TW_AXIS(axis);
+        c.first[axis] =
+            is_boxed ? tw_ir_offset(n->ir, box->origin[axis], box->first[axis]) : span->first;
+        tw_id end = is_boxed ? tw_ir_offset(n->ir, box->origin[axis], box->end[axis])
+                             : tw_ir_add_scaled(n->ir, span->first, span->length, 1);
+        c.last[axis] = tw_ir_offset(n->ir, end, -1);
+    }
+    return c;
+}
+
+/* A piece of a masked sum is skipped if no term counts, and goes without its mask if all do. */
+static void add_piece(summing *s, const tw_tile *piece, const tw_frame *frame)
+{
+    nest *n = s->nest;
+    int mask = n->tiling->anatomy->term_mask;
+    if (mask == TW_NONE) {
+        tw_tile_each_box(piece, &n->reduced, frame, add_box, s);
+        return;
+    }
+    corners c = find_corners(n, piece, frame, n->group->parallel);
+    tw_id all = tw_mask_must_hold(&n->plain, mask, c.first, c.last);
+    tw_id some =
+        tw_ir_add_scaled(n->ir, tw_mask_may_hold(&n->plain, mask, c.first, c.last), all, -1);
+    for (int is_masked = 0; is_masked < 2; is_masked++) {
+        s->term = is_masked ? n->group->term : n->group->nodes[n->group->term].args[1];
+        if (!tw_ir_if(n->ir, is_masked ? some : all))
+            continue;
+        tw_tile_each_box(piece, &n->reduced, frame, add_box, s);
+        tw_ir_close(n->ir);
+    }
+}
+
+static void size_pieces(const nest *n, bool is_typical, int64_t *sizes)
+{
+    int mask = n->tiling->anatomy->term_mask;
+    TW_EACH_AXIS (axis, n->group->reduced) {
+        sizes[axis] = is_typical ? n->pieces[axis] : n->tiling->tiles[TW_AT_INNER][axis];
+        int64_t box = n->schedule->box[axis];
+        if (mask != TW_NONE && n->group->nodes[mask].uses & TW_AXIS(axis))
+            sizes[axis] = tw_min(sizes[axis], tw_round_up(tw_max(MASKED_TERMS, 4 * box), box));
+    }
+}
+
+static tw_bundle sum_box(nest *n, const tw_frame *box, const tw_frame *output, bool is_typical)
+{
+    const tw_group *g = n->group;
+    tw_type type = g->nodes[g->term].type;
+    tw_frame frame = *box;
+    tw_frame_arrange(&frame, n->schedule->lanes, n->schedule->lane_count, g->parallel);
+    summing s = {n, tw_totals_declare(n->ir, g->reducer, type, frame.vector_count), g->term};
+    tw_tile piece = *n->tile;
+    int64_t sizes[TW_MAX_AXES];
+    size_pieces(n, is_typical, sizes);
+    tw_id count = tw_tile_count(n->ir, &piece, &n->reduced, sizes);
+    tw_tile_narrow(n->ir, &piece, &n->reduced, sizes,
+                   tw_ir_loop(n->ir, tw_ir_int(n->ir, 0), count));
+    if (is_typical)
+        tw_prefetcher_tick(&n->prefetcher);
+    add_piece(&s, &piece, &frame);
+    tw_ir_close(n->ir);
+    tw_ir_pin_loads(n->ir);
+    return tw_totals_fold(&frame, tw_totals_get(n->ir, s.totals, frame.vector_count), g->reducer,
+                          type, g->reduced, output);
+}
+
+static void compute_box(nest *n, const tw_frame *box, bool is_typical)
+{
+    const tw_group *g = n->group;
+    tw_store store = n->schedule->store;
+    const tw_site *site = store == TW_STORE_BUFFERED ? &n->buffer : &n->sites[0];
+    tw_frame frame = *box;
+    if (is_typical && g->term == TW_NONE)
+        tw_prefetcher_tick(&n->prefetcher);
+    tw_ir_pin_loads(n->ir);
+    tw_frame_arrange_as(&frame, site, g->parallel);
+    if (n->schedule->prefetch & TW_PREFETCH_BOX)
+        tw_frame_prefetch(&frame, site);
+    tw_bundle total = g->term == TW_NONE ? (tw_bundle){0} : sum_box(n, box, &frame, is_typical);
+    const tw_formulas *formulas = g->term == TW_NONE ? &n->staged : &n->plain;
+    const tw_id first = g->update == g->result ? tw_ir_int(n->ir, 1) : n->is_first_pass;
+    const tw_id conditions[] = {first, tw_ir_add_scaled(n->ir, tw_ir_int(n->ir, 1), first, -1)};
+    for (int later = 0; later < 2; later++) {
+        if (!tw_ir_if(n->ir, conditions[later]))
+            continue;
+        tw_bundle values =
+            tw_formula_evaluate(formulas, &frame, later ? g->update : g->result, total);
+        if (!n->tiling->anatomy->scatters)
+            tw_frame_store(&frame, site, values,
+                           store == TW_STORE_STREAM ? g->buffers[0].phase : TW_NONE);
+        tw_ir_close(n->ir);
+    }
+}
+
+/* Opens a block that is skipped if nothing is written in a tile, or in a box of it. */
+static bool skip_unwritten(nest *n, const tw_tile *tile, const tw_frame *box)
+{
+    int mask = n->tiling->anatomy->write_mask;
+    if (mask == TW_NONE)
+        return false;
+    corners c = find_corners(n, tile, box, box ? n->group->parallel : 0);
+    return tw_ir_if(n->ir, tw_mask_may_hold(&n->plain, mask, c.first, c.last));
+}
+
+static void run_box(void *context, const tw_frame *box, bool is_typical)
+{
+    nest *n = context;
+    bool may_skip = skip_unwritten(n, n->tile, box);
+    compute_box(n, box, is_typical);
+    if (may_skip)
+        tw_ir_close(n->ir);
+}
+
+typedef struct {
+    nest *nest;
+    tw_id length;
+} flushing;
+
+static void flush_row(void *context, const tw_frame *row, bool is_typical)
+{
+    (void)is_typical;
+    const flushing *f = context;
+    nest *n = f->nest;
+    tw_prefetcher_tick(&n->prefetcher);
+    tw_ir_node copy =
+        tw_ir_memory(n->ir, TW_IR_STREAM_COPY, n->sites[0].pointer,
+                     tw_site_offset(n->ir, &n->sites[0], n->group->axis_count, row->origin));
+    copy.source = n->buffer.pointer;
+    copy.args[1] = tw_site_offset(n->ir, &n->buffer, n->group->axis_count, row->origin);
+    copy.args[2] = f->length;
+    tw_ir_statement(n->ir, copy);
+}
+
+static void flush_buffer(nest *n, const tw_tile *tile)
+{
+    tw_layout layout;
+    tw_runs runs = tw_tiling_buffer_layout(n->tiling, &layout);
+    tw_grid grid;
+    tw_grid_make(n->ir, n->group->axis_count, NULL, 0, &grid);
+    tw_frame frame = tw_frame_start(&grid);
+    flushing f = {n, tw_ir_int(n->ir, tw_type_parts(layout.type))};
+    TW_EACH_AXIS (axis, runs.along) {
+        frame.origin[axis] = tile->axes[axis].first;
+        f.length = tw_ir_scalar(n->ir, TW_IR_TIMES, f.length, tile->axes[axis].length);
+    }
+    tw_order across = {0};
+    TW_EACH_AXIS (axis, n->group->parallel & ~runs.along)
+        across.axes[across.count++] = (int)axis;
+    tw_tile_each_box(tile, &across, &frame, flush_row, &f);
+}
+
+static void plan_prefetch(nest *n, const tw_tile *next)
+{
+    const tw_tiling *tiling = n->tiling;
+    tw_prefetcher *p = &n->prefetcher;
+    *p = (tw_prefetcher){n->ir, n->group->axis_count, .ticks = tw_tiling_ticks(tiling, n->pieces)};
+    for (int a = 0; a < n->group->access_count && p->count < TW_MAX_FETCHES; a++) {
+        if (!tw_tiling_prefetches(tiling, a))
+            continue;
+        tw_fetch *fetch = &p->fetches[p->count++];
+        fetch->site = &n->sites[a];
+        fetch->strides = n->group->accesses[a].strides;
+        fetch->axes = tw_access_axes(n->group, &n->group->accesses[a]);
+        TW_EACH_AXIS (axis, fetch->axes) {
+            fetch->origin[axis] = next->axes[axis].first;
+            fetch->extents[axis] = tiling->tiles[TW_AT_INNER][axis];
+        }
+    }
+    tw_prefetcher_start(p);
+}
+
+/* One pass over the inner tiles of an outer tile. */
+static void run_pass(nest *n, const tw_tile *outer, tw_id pass)
+{
+    tw_ir *ir = n->ir;
+    const int64_t *sizes = n->tiling->tiles[TW_AT_INNER];
+    tw_tile tile = *outer, next = *outer;
+    tw_tile_narrow(ir, &tile, &n->reduced, sizes, pass);
+    fill_stages(n, TW_AT_OUTER, &tile);
+
+    tw_id count = tw_tile_count(ir, outer, &n->parallel, sizes);
+    tw_id index = tw_ir_loop(ir, tw_ir_int(ir, 0), count), following = tw_ir_offset(ir, index, 1);
+    tw_id wraps = tw_ir_scalar(ir, TW_IR_EQUAL, following, count);
+    tw_tile_narrow(ir, &tile, &n->parallel, sizes, index);
+    tw_tile_narrow(ir, &next, &n->reduced, sizes, tw_ir_add_scaled(ir, pass, wraps, 1));
+    tw_tile_narrow(
+        ir, &next, &n->parallel, sizes,
+        tw_ir_add_scaled(ir, following, tw_ir_scalar(ir, TW_IR_TIMES, wraps, count), -1));
+    bool may_skip = skip_unwritten(n, &tile, NULL);
+    fill_stages(n, TW_AT_INNER, &tile);
+    plan_prefetch(n, &next);
+    TW_EACH_AXIS (axis, n->group->parallel)
+        n->buffer.origin[axis] = tile.axes[axis].first;
+    n->tile = &tile;
+    tw_frame frame = tw_frame_start(&n->grid);
+    tw_tile_each_box(&tile, &n->parallel, &frame, run_box, n);
+    n->tile = NULL;
+    if (n->schedule->store == TW_STORE_BUFFERED)
+        flush_buffer(n, &tile);
+    tw_prefetcher_finish(&n->prefetcher);
+    if (may_skip)
+        tw_ir_close(ir);
+    tw_ir_close(ir);
+}
+
+/* Tasks that could collide have different outer tiles along the colliding axes. */
+static tw_id find_copy(nest *n, const tw_tile *outer)
+{
+    tw_id copy = tw_ir_int(n->ir, 0);
+    TW_EACH_AXIS (axis, n->group->colliding) {
+        int64_t size = n->schedule->outer[axis];
+        copy = tw_ir_add_scaled(n->ir,
+                                tw_ir_scalar_by(n->ir, TW_IR_DIVIDE, outer->axes[axis].first, size),
+                                copy, tw_divide_up(n->group->extents[axis], size));
+    }
+    return copy;
+}
+
+static void run_task(nest *n, const tw_tile *whole, tw_id task, int64_t part_stride)
+{
+    tw_ir *ir = n->ir;
+    int split = n->schedule->split;
+    tw_id tiles = tw_tile_count(ir, whole, &n->parallel, n->tiling->tiles[TW_AT_OUTER]);
+    tw_id part = split > 1 ? tw_ir_scalar(ir, TW_IR_DIVIDE, task, tiles) : tw_ir_int(ir, 0);
+    tw_tile outer = *whole;
+    tw_tile_narrow(ir, &outer, &n->parallel, n->tiling->tiles[TW_AT_OUTER],
+                   split > 1 ? tw_ir_scalar(ir, TW_IR_REMAINDER, task, tiles) : task);
+    n->sites[0].base = tw_ir_add_scaled(ir, n->sites[0].base, part,
+                                        part_stride * tw_type_parts(n->group->buffers[0].type));
+    if (n->tiling->anatomy->scatters)
+        n->sites[0].base = tw_copy_offset(ir, n->group, find_copy(n, &outer));
+    tw_id passes = tw_tile_count(ir, whole, &n->reduced, n->tiling->tiles[TW_AT_INNER]), bounds[2];
+    for (int i = 0; i < 2; i++)
+        bounds[i] = tw_ir_scalar_by(
+            ir, TW_IR_DIVIDE, tw_ir_scalar(ir, TW_IR_TIMES, passes, tw_ir_offset(ir, part, i)),
+            split);
+    /* Without an update, a run-time kernel serves only sums that fit one pass. */
+    if (n->group->update == TW_NONE)
+        bounds[1] = tw_ir_offset(ir, bounds[0], 1);
+    tw_id pass = tw_ir_loop(ir, bounds[0], bounds[1]);
+    n->is_first_pass = tw_ir_scalar(ir, TW_IR_EQUAL, pass, bounds[0]);
+    run_pass(n, &outer, pass);
+    tw_ir_close(ir);
+}
+
+static tw_tile whole_tile(nest *n)
+{
+    tw_tile whole;
+    for (int axis = 0; axis < n->group->axis_count; axis++) {
+        int skip = axis == n->tiling->peeled ? (int)n->tiling->skip : 0;
+        int64_t length = n->schedule->run_time ? 0 : n->tiling->tiles[TW_AT_WHOLE][axis];
+        n->extents[axis] =
+            length ? tw_ir_int(n->ir, n->group->extents[axis])
+                   : tw_ir_leaf(n->ir, TW_IR_SIZE, tw_size_slot(n->group, TW_NONE, axis));
+        whole.axes[axis] = (tw_span){
+            tw_ir_int(n->ir, -skip), tw_ir_offset(n->ir, n->extents[axis], skip), {length}, skip};
+    }
+    return whole;
+}
+
+tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *tiling, int64_t part_stride)
+{
+    const tw_group *g = tiling->anatomy->group;
+    tw_ir *ir = tw_ir_create(arena, tiling->lanes);
+    nest *n = TW_NEW(arena, nest, 1);
+    n->ir = ir;
+    n->tiling = tiling;
+    n->group = g;
+    n->schedule = tiling->schedule;
+    n->parallel.count = tw_tiling_order(tiling, g->parallel, n->parallel.axes);
+    n->reduced.count = tw_tiling_order(tiling, g->reduced, n->reduced.axes);
+    tw_grid_make(ir, g->axis_count, n->schedule->box, g->parallel | g->reduced, &n->grid);
+    make_sites(n);
+    make_scratch(n);
+    tw_tile whole = whole_tile(n);
+
+    tw_ir_if(ir, tw_ir_leaf(ir, TW_IR_FRESH, 0));
+    fill_stages(n, TW_AT_WHOLE, &whole);
+    tw_ir_close(ir);
+    tw_id task =
+        tw_ir_loop(ir, tw_ir_leaf(ir, TW_IR_FIRST_TASK, 0), tw_ir_leaf(ir, TW_IR_LAST_TASK, 0));
+    run_task(n, &whole, task, part_stride);
+    tw_ir_close(ir);
+    if (n->schedule->store != TW_STORE_PLAIN)
+        tw_ir_statement(ir, tw_ir_blank(TW_IR_FENCE, TW_I64));
+    return ir;
+}

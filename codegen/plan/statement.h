@@ -1,0 +1,13 @@
+/* From an assignment or an `emit` to its steps: its checks first, then what computes it. */
+#ifndef TW_CODEGEN_PLAN_STATEMENT_H
+#define TW_CODEGEN_PLAN_STATEMENT_H
+
+#include "codegen/plan/steps.h"
+
+tw_status tw_assignment_add(tw_arena *arena, const tw_homes *homes, const tw_stage *stage,
+                            tw_steps *steps, tw_error *err);
+
+tw_status tw_emit_add(tw_arena *arena, const tw_homes *homes, const tw_statement *emit,
+                      tw_steps *steps, tw_error *err);
+
+#endif

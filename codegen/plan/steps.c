@@ -1,0 +1,327 @@
+/* Decides what is fused and what is stored, and lists the groups that result.
+ *
+ * A temporary is fused into its readers unless that would repeat a long sum or a gather. */
+#include "codegen/plan/steps.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "codegen/fusion/proofs.h"
+#include "codegen/plan/counters.h"
+#include "codegen/plan/groups.h"
+#include "codegen/plan/parts.h"
+#include "codegen/plan/passes.h"
+#include "codegen/plan/sharing.h"
+#include "codegen/plan/statement.h"
+#include "codegen/plan/steering.h"
+#include "codegen/sums.h"
+
+enum { MUCH_REUSE = 8, SMALL_BYTES = 1 << 20, LARGEST_PART_BYTES = 1 << 28 };
+
+typedef struct {
+    tw_arena *arena;
+    const tw_program *program;
+    tw_home *tensors, *temporaries, *counters;
+    int stage_count; /* the program's, and the parts of statements that were cut */
+    tw_homes homes;
+    const tw_sharing *sharings; /* by stage id */
+    size_t largest;             /* bytes of any one tensor */
+    tw_steps *steps;
+    tw_error *err;
+} planner;
+
+static size_t buffer_bytes(const tw_buffer *buffer)
+{
+    return (size_t)tw_min(buffer->high, INT64_MAX / 32) * (size_t)tw_types[buffer->type].size;
+}
+
+int tw_steps_add_storage(tw_arena *arena, tw_steps *steps, const char *name,
+                         const tw_buffer *buffer)
+{
+    tw_storage storage = {.bytes = buffer_bytes(buffer), .name = name};
+    return TW_PUSH(arena, steps->storages, steps->storage_count, storage);
+}
+
+static void make_dense(tw_home *home, int rank)
+{
+    home->buffer.high = 1;
+    for (int i = rank - 1; i >= 0; i--) {
+        home->strides[i] = home->buffer.high;
+        if (__builtin_mul_overflow(home->buffer.high, home->extents[i], &home->buffer.high))
+            home->buffer.high = INT64_MAX;
+    }
+}
+
+static void house_tensor(planner *p, const tw_tensor *tensor, const tw_view *view)
+{
+    tw_home *home = &p->tensors[tensor->id];
+    *home = (tw_home){.exists = true, .buffer = {.type = tensor->type, .high = 1}};
+    memcpy(home->extents, tensor->extents, sizeof home->extents);
+    if (tensor->role == TW_ROLE_ARGUMENT) {
+        home->buffer.phase = (int)((uintptr_t)view->data % TW_LINE_BYTES);
+        for (int i = 0; i < tensor->rank; i++) {
+            int64_t reach = view->strides[i] * tw_max(tensor->extents[i] - 1, 0);
+            home->strides[i] = view->strides[i];
+            *(reach < 0 ? &home->buffer.low : &home->buffer.high) += reach;
+        }
+    } else {
+        make_dense(home, tensor->rank);
+    }
+    home->storage = tw_steps_add_storage(p->arena, p->steps, tensor->name, &home->buffer);
+    tw_storage *storage = &p->steps->storages[home->storage];
+    p->largest = storage->bytes > p->largest ? storage->bytes : p->largest;
+    storage->table = tensor->table;
+    storage->starts_zero = tensor->role == TW_ROLE_TEMP;
+    if (tensor->role != TW_ROLE_TEMP && tensor->role != TW_ROLE_SNAPSHOT)
+        storage->bytes = 0;
+}
+
+static bool has_long_sum(tw_graph *graph)
+{
+    const tw_group *g = &graph->group;
+    for (int n = 0; n < g->node_count; n++)
+        if (tw_axes_volume(g->extents, g->nodes[n].over) > TW_UNROLLED_TERMS)
+            return true;
+    return false;
+}
+
+static bool has_gather(const tw_group *g)
+{
+    for (int n = 0; n < g->node_count; n++)
+        if (g->nodes[n].kind == TW_NODE_GATHER)
+            return true;
+    return false;
+}
+
+/* Which parts of its formula would make a temporary worth storing. */
+typedef struct {
+    bool long_sum, gather;
+} reasons;
+
+/* A sum that is read by a gather cannot be tiled in place, and a gather under a sum is made again
+ * for each tile. That only loses time, so it does not justify much memory. */
+static reasons find_reasons(const planner *p, const tw_stage *stage, const tw_buffer *buffer)
+{
+    const tw_sharing *sharing = &p->sharings[stage->id];
+    size_t bytes = buffer_bytes(buffer);
+    bool is_modest = (bytes <= SMALL_BYTES || bytes / 2 <= p->largest) &&
+                     (!p->steps->memory || bytes <= p->steps->memory / 8);
+    double reuse = is_modest ? sharing->demand / (double)tw_max(buffer->high, 1) : 0;
+    return (reasons){sharing->is_shared || (sharing->is_gathered && reuse >= 0.5),
+                     reuse >= MUCH_REUSE};
+}
+
+/* Row-major over its axes. False if those are not known, or too many or too long. */
+static bool house_temporary(const tw_stage *stage, tw_home *home)
+{
+    *home = (tw_home){.exists = true, .buffer.type = stage->value->type};
+    if (stage->index_count > TW_MAX_RANK)
+        return false;
+    for (int i = 0; i < stage->index_count; i++)
+        if (!tw_index_range(stage->indices[i], &home->firsts[i], &home->extents[i]))
+            return false;
+    make_dense(home, stage->index_count);
+    return home->buffer.high < INT64_MAX;
+}
+
+static bool make_instance(planner *p, const tw_stage *stage, tw_home *home, tw_instance *instance)
+{
+    tw_error ignored;
+    home->storage = p->steps->storage_count;
+    return tw_instance_make(p->arena, &p->homes, stage, home, instance, &ignored) == TW_OK &&
+           !instance->is_empty;
+}
+
+static void store_temporary(planner *p, const tw_stage *stage, tw_home *home, tw_instance *instance)
+{
+    tw_steps_add_storage(p->arena, p->steps, stage->name, &home->buffer);
+    p->steps->storages[home->storage].stage = stage;
+    tw_groups_add(p->arena, p->steps, instance);
+    home->may_fail = instance->may_fail;
+    home->is_shared = p->temporaries[stage->id].is_shared;
+    p->temporaries[stage->id] = *home;
+}
+
+/* As tw_cutter describes. What is too large for this is left for fusion to tile. */
+static bool define_part(void *context, tw_stage *stage, bool stores, bool in_order)
+{
+    planner *p = context;
+    stage->id =
+        TW_PUSH(p->arena, p->temporaries, p->stage_count, ((tw_home){.is_shared = in_order}));
+    p->homes.temporaries = p->temporaries;
+    tw_home home;
+    tw_instance instance;
+    if (!stores || !house_temporary(stage, &home) ||
+        buffer_bytes(&home.buffer) > 2 * p->largest + LARGEST_PART_BYTES ||
+        !make_instance(p, stage, &home, &instance))
+        return false;
+    tw_group *g = &instance.graph.group;
+    for (int n = 0; in_order && n < g->node_count; n++)
+        g->nodes[n].which = g->nodes[n].kind == TW_NODE_REDUCE ? TW_IN_ORDER : g->nodes[n].which;
+    store_temporary(p, stage, &home, &instance);
+    return true;
+}
+
+static const tw_stage *cut_into_parts(planner *p, const tw_stage *stage)
+{
+    return tw_parts_cut(&(tw_cutter){p->arena, &p->homes, p, define_part}, stage);
+}
+
+/* A temporary that cannot be computed over all of its axes is left to its readers, which need
+ * only some of its elements, and which report what does not compile. */
+static void consider_storing(planner *p, const tw_stage *stage)
+{
+    p->temporaries[stage->id].is_shared = p->sharings[stage->id].is_shared;
+    tw_home home;
+    tw_instance instance;
+    if (!house_temporary(stage, &home))
+        return;
+    reasons wanted = find_reasons(p, stage, &home.buffer);
+    if ((!wanted.long_sum && !wanted.gather) || home.buffer.high == 0)
+        return;
+    home.is_confined = p->sharings[stage->id].is_gathered && tw_prove_confined(stage);
+    if (!make_instance(p, stage, &home, &instance)) {
+        const tw_stage *rest = cut_into_parts(p, stage);
+        if (rest != stage && make_instance(p, rest, &home, &instance))
+            store_temporary(p, stage, &home, &instance);
+    } else if ((wanted.long_sum && has_long_sum(&instance.graph)) ||
+               (wanted.gather && has_gather(&instance.graph.group))) {
+        store_temporary(p, stage, &home, &instance);
+    }
+}
+
+static tw_status add_assignment(planner *p, const tw_stage *stage)
+{
+    tw_steps before = *p->steps;
+    tw_status status = tw_assignment_add(p->arena, &p->homes, stage, p->steps, p->err);
+    if (status != TW_ERR_UNSUPPORTED)
+        return status;
+    *p->steps = before;
+    const tw_stage *rest = cut_into_parts(p, stage);
+    return rest == stage ? status : tw_assignment_add(p->arena, &p->homes, rest, p->steps, p->err);
+}
+
+static void add_cell(planner *p, const char *name, tw_home *cell)
+{
+    cell->exists = true;
+    cell->buffer = (tw_buffer){.type = TW_I64, .high = 1};
+    cell->storage = tw_steps_add_storage(p->arena, p->steps, name, &cell->buffer);
+}
+
+/* What the host cannot work out, a kernel assigns to a cell. */
+static tw_status add_control(planner *p, const tw_expr *formula, const char *name,
+                             tw_control *control)
+{
+    *control = (tw_control){formula, TW_NONE};
+    if (tw_steering_accepts(formula))
+        return TW_OK;
+    tw_home *cell = &p->tensors[p->program->tensor_count];
+    add_cell(p, name, cell);
+    *control = (tw_control){NULL, cell->storage};
+    tw_tensor *target = TW_NEW(p->arena, tw_tensor, 1);
+    *target = (tw_tensor){name, p->program->tensor_count, TW_ROLE_SNAPSHOT, TW_I64,
+                          .where = formula->where};
+    tw_stage *stage = TW_NEW(p->arena, tw_stage, 1);
+    *stage = (tw_stage){name, p->program->stage_count, formula->where, .value = formula,
+                        .target = target};
+    return tw_assignment_add(p->arena, &p->homes, stage, p->steps, p->err);
+}
+
+static tw_status add_marker(planner *p, tw_step_kind kind, const tw_statement *statement,
+                            const tw_expr *test)
+{
+    tw_step step = {.kind = kind, .statement = statement};
+    if (test)
+        TW_TRY(add_control(p, test, "loop-or-branch-test", &step.test));
+    TW_PUSH(p->arena, p->steps->steps, p->steps->step_count, step);
+    return TW_OK;
+}
+
+static tw_status add_block(planner *p, tw_block block);
+
+static TW_OWN_FRAME tw_status open_loop(planner *p, const tw_statement *loop, tw_home *cell)
+{
+    tw_step step = {.kind = TW_STEP_LOOP, .statement = loop};
+    TW_TRY(add_control(p, loop->counter->low, "low-bound", &step.low));
+    TW_TRY(add_control(p, loop->counter->high, "high-bound", &step.high));
+    TW_PUSH(p->arena, p->steps->steps, p->steps->step_count, step);
+    add_cell(p, loop->counter->name, cell);
+    p->steps->storages[cell->storage].counter = loop->counter;
+    return TW_OK;
+}
+
+static tw_status add_loop(planner *p, const tw_statement *loop)
+{
+    tw_home *cell = &p->counters[loop->counter->id];
+    if (tw_counter_range(p->counters, loop->counter, &cell->firsts[0], &cell->extents[0]) &&
+        cell->extents[0] == 0)
+        return TW_OK;
+    TW_TRY(open_loop(p, loop, cell));
+    if (loop->condition)
+        TW_TRY(add_marker(p, TW_STEP_WHILE, loop, loop->condition));
+    TW_TRY(add_block(p, loop->body));
+    if (loop->until)
+        TW_TRY(add_marker(p, TW_STEP_UNTIL, loop, loop->until));
+    *cell = (tw_home){0};
+    return add_marker(p, TW_STEP_END, loop, NULL);
+}
+
+static tw_status add_branch(planner *p, const tw_statement *branch)
+{
+    if (branch->condition->op == TW_OP_CONSTANT)
+        return add_block(p, branch->condition->constant.integer ? branch->body : branch->otherwise);
+    TW_TRY(add_marker(p, TW_STEP_IF, branch, branch->condition));
+    TW_TRY(add_block(p, branch->body));
+    if (branch->otherwise.count > 0)
+        TW_TRY(add_marker(p, TW_STEP_ELSE, branch, NULL));
+    TW_TRY(add_block(p, branch->otherwise));
+    return add_marker(p, TW_STEP_END, branch, NULL);
+}
+
+static tw_status add_statement(planner *p, const tw_statement *statement)
+{
+    switch (statement->kind) {
+    case TW_STATEMENT_ASSIGN:
+        return add_assignment(p, statement->stage);
+    case TW_STATEMENT_DEFINE:
+        consider_storing(p, statement->stage);
+        break;
+    case TW_STATEMENT_EMIT:
+        return tw_emit_add(p->arena, &p->homes, statement, p->steps, p->err);
+    case TW_STATEMENT_REPEAT:
+        return add_loop(p, statement);
+    case TW_STATEMENT_BRANCH:
+        return add_branch(p, statement);
+    }
+    return TW_OK;
+}
+
+static tw_status add_block(planner *p, tw_block block)
+{
+    for (int s = 0; s < block.count; s++)
+        TW_TRY(add_statement(p, &block.statements[s]));
+    return TW_OK;
+}
+
+tw_status tw_steps_plan(tw_arena *arena, const tw_program *program, const tw_view *views,
+                        size_t memory, tw_steps *steps, tw_error *err)
+{
+    *steps = (tw_steps){.memory = memory};
+    /* The last tensor and the last stage are those of a bound or a condition. */
+    planner p = {.arena = arena,
+                 .program = program,
+                 .tensors = TW_NEW(arena, tw_home, program->tensor_count + 1),
+                 .counters = TW_NEW(arena, tw_home, program->index_count),
+                 .sharings = tw_sharing_find(arena, program),
+                 .steps = steps,
+                 .err = err};
+    do
+        TW_PUSH(arena, p.temporaries, p.stage_count, (tw_home){0});
+    while (p.stage_count <= program->stage_count);
+    p.homes = (tw_homes){program, p.tensors, p.temporaries, p.counters};
+    for (int t = 0; t < program->tensor_count; t++)
+        house_tensor(&p, program->tensors[t], &views[t]);
+    TW_TRY(add_block(&p, program->body));
+    tw_steps_improve(arena, program, steps);
+    return TW_OK;
+}

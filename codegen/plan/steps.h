@@ -1,0 +1,77 @@
+/* A program's plan: what is stored, and the steps that run in order. Plain data in an arena. */
+#ifndef TW_CODEGEN_PLAN_STEPS_H
+#define TW_CODEGEN_PLAN_STEPS_H
+
+#include "codegen/instance/instance.h"
+#include "codegen/plan/move.h"
+
+enum { TW_LEAST_MEMORY = 1 }; /* as a cap, it asks for the plan that needs the least */
+
+/* One pointer of the plan. The first are the program's tensors, in order. */
+typedef struct {
+    const void *table; /* a constant table */
+    size_t bytes;      /* what the plan must allocate for it; 0 for an argument or a table */
+    bool starts_zero;
+    const char *name;
+    const tw_stage *stage;   /* the temporary that it holds, if any */
+    const tw_index *counter; /* the loop counter that it holds as an i64, if any */
+} tw_storage;
+
+/* An i64 that steers the plan. The host works out `formula`, which reads only counters, scalars and
+ * tables; or, if that is NULL, an earlier kernel has left the value in `storage`. */
+typedef struct {
+    const tw_expr *formula;
+    int storage;
+} tw_control;
+
+/* The list is flat and nests like brackets: LOOP ... END, and IF ... [ELSE ...] END. Steps do not
+ * refer to each other by position, so a pass may insert, drop and move them. */
+typedef enum {
+    TW_STEP_KERNEL,
+    TW_STEP_LOOP,  /* `counter` runs over low <= counter < high */
+    TW_STEP_WHILE, /* leaves the loop that it stands in unless `test` holds */
+    TW_STEP_UNTIL, /* leaves it if `test` holds */
+    TW_STEP_IF,
+    TW_STEP_ELSE,
+    TW_STEP_END,
+
+    /* Replaces `rows` counts by the sums of those before them, and puts the total after them. Each
+     * list of the `emit` grows by that total, and its storage then starts at the first new element.
+     */
+    TW_STEP_GROW
+} tw_step_kind;
+
+typedef struct {
+    tw_step_kind kind;
+
+    tw_group group;
+    int *storages; /* one for each of the group's buffers */
+    int move_count;
+    tw_move *moves;
+
+    const tw_statement *statement; /* of any step but a kernel: its `repeat`, `if` or `emit` */
+    tw_control low, high, test;
+    int counts; /* the storage of rows + 1 i64 */
+    int64_t rows;
+} tw_step;
+
+typedef struct {
+    int storage_count, step_count;
+    tw_storage *storages;
+    tw_step *steps;
+    tw_checks checks;
+    size_t memory;     /* the cap on what the plan allocates; 0 for none */
+    bool minds_memory; /* a lower cap might give a plan that needs less */
+    int note_count;
+    const char **notes; /* choices that `explain` shows, a line each */
+} tw_steps;
+
+/* `views` has one entry a tensor; those of arguments give strides, and a hint of alignment. */
+tw_status tw_steps_plan(tw_arena *arena, const tw_program *program, const tw_view *views,
+                        size_t memory, tw_steps *steps, tw_error *err);
+
+/* Adds a storage that the plan allocates, large enough for `buffer`. */
+int tw_steps_add_storage(tw_arena *arena, tw_steps *steps, const char *name,
+                         const tw_buffer *buffer);
+
+#endif
