@@ -56,6 +56,13 @@ struct tw_plan {
 
 tw_status tw_options_check(const tw_options *options, tw_error *err);
 
+/* Makes a slot for each parameter of the program, and chooses the device. */
+tw_status tw_plan_make_slots(tw_plan *plan, const tw_args *args, const tw_options *options,
+                             tw_error *err);
+
+/* Gives a scalar its value, converted to the declared type. */
+tw_status tw_slot_take_value(tw_slot *slot, tw_type type, const void *value, tw_error *err);
+
 /* Refuses slots whose own data can never run, and sets `is_direct`. */
 tw_status tw_plan_check_data(tw_plan *plan, tw_error *err);
 
