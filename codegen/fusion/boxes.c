@@ -26,6 +26,8 @@ static bool place_axis(tw_tiled *t, tw_request *r, int axis, const tw_expr *subs
         int level = tw_tiled_level(t->cluster->survey, form.terms[k].index);
         tw_affine *part = level == TW_NO_LEVEL || is_whole ? inside : corner;
         part->terms[part->count++] = form.terms[k];
+        for (; level > 0 && !is_whole && t->diagonals >> (level + 1) & 1; level++)
+            r->levels |= 1U << level;
         r->levels |= level >= 0 && !is_whole ? 1U << level : 0;
         slice->level = part == corner && level > slice->level ? level : slice->level;
     }
@@ -42,8 +44,6 @@ static bool place_axis(tw_tiled *t, tw_request *r, int axis, const tw_expr *subs
     corner->constant = span.first;
     inside->constant -= span.first;
     slice->extents[axis] = span.extent;
-    if (span.extent > 1)
-        r->subscripts[r->rank++] = tw_maker_affine(t->copier.maker, inside);
     return true;
 }
 
@@ -64,6 +64,38 @@ static const tw_affine *find_end(const tw_tiled *t, tw_affine end, int level)
     return end.count ? tw_arena_copy(t->copier.maker->arena, &end, 1, sizeof end) : NULL;
 }
 
+static bool is_block(const tw_slice *slice, int axis)
+{
+    return slice->corner[axis].count > 0 && slice->extents[axis] > 1;
+}
+
+/* If the blocks of several axes make whole vectors, they go last. Reads that take the other axes in
+ * different orders are then plain loads, and those that swap the blocks shuffle whole vectors. */
+static bool puts_blocks_last(const tw_tiled *t, const tw_slice *slice)
+{
+    const tw_stage *stage = slice->facts->stage;
+    if (t->choice->seed)
+        return t->choice->seed >> 1 & 1;
+    int64_t bytes = tw_types[stage->value->type].size, vector = t->choice->vector_bytes;
+    int count = 0;
+    for (int axis = 0; vector && axis < stage->index_count; axis++) {
+        bytes = is_block(slice, axis) ? bytes * (slice->extents[axis] % vector) % vector : bytes;
+        count += is_block(slice, axis);
+    }
+    return slice->facts->reads > 1 && count > 1 && bytes == 0;
+}
+
+static void order_axes(const tw_tiled *t, tw_slice *slice)
+{
+    int rank = slice->facts->stage->index_count, count = 0;
+    bool moves = puts_blocks_last(t, slice);
+    slice->order = TW_NEW(t->copier.maker->arena, int, rank);
+    for (int late = 0; late < 2; late++)
+        for (int axis = 0; axis < rank; axis++)
+            if ((moves && is_block(slice, axis)) == late)
+                slice->order[count++] = axis;
+}
+
 bool tw_box_place(tw_tiled *t, const tw_facts *facts, const tw_expr *const *subscripts,
                   tw_request *r)
 {
@@ -79,6 +111,10 @@ bool tw_box_place(tw_tiled *t, const tw_facts *facts, const tw_expr *const *subs
             return false;
         r->is_dense &= is_plain(&insides[axis], insides, axis);
     }
+    order_axes(t, &r->slice);
+    for (const int *axis = r->slice.order; axis < r->slice.order + rank; axis++)
+        if (r->slice.extents[*axis] > 1)
+            r->subscripts[r->rank++] = tw_maker_affine(t->copier.maker, &insides[*axis]);
     r->slice.ends = TW_NEW(arena, const tw_affine *, rank);
     for (int axis = 0; t->choice->trims && r->slice.level > 0 && axis < rank; axis++) {
         r->slice.ends[axis] = find_end(t, insides[axis], r->slice.level);
@@ -94,7 +130,8 @@ tw_stage tw_box_open(tw_maker *m, const tw_slice *slice, tw_context *context)
     const tw_index **indices = TW_NEW(m->arena, const tw_index *, old->index_count);
     const tw_expr **uses = TW_NEW(m->arena, const tw_expr *, old->index_count);
     int rank = 0;
-    for (int axis = 0; axis < old->index_count; axis++) {
+    for (int k = 0; k < old->index_count; k++) {
+        int axis = slice->order[k];
         tw_affine at = slice->corner[axis];
         if (slice->extents[axis] > 1) {
             tw_made_index *made = tw_maker_range(m, old->indices[axis]->name, slice->extents[axis]);

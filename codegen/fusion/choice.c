@@ -117,6 +117,8 @@ static bool offer(search *s, trial *t)
 static bool consider(search *s, tw_choice choice, bool *flags)
 {
     size_t count = (size_t)s->cluster->survey->count;
+    const tw_target *target = s->options->target;
+    choice.vector_bytes = tw_target_is_gpu(target) ? 0 : target->vector_bytes;
     choice.whole = NULL;
     trial sliced = {s, choice, .repeated = memset(flags, 0, count)};
     bool improves = offer(s, &sliced);
@@ -190,6 +192,9 @@ static void improve(search *s, bool *flags)
         choice = s->best;
         choice.trims = !choice.trims;
         improves |= consider_threads(s, choice, flags);
+        choice = s->best;
+        choice.parts_diagonals = !choice.parts_diagonals;
+        improves |= consider_threads(s, choice, flags);
         for (int axis = 0; axis < s->cluster->axis_count; axis++) {
             int64_t blocks[MAX_BLOCKS];
             for (int n = list_blocks(s->cluster->extents[axis], blocks); n-- > 0;) {
@@ -210,6 +215,7 @@ static bool draw(search *s, bool *flags, tw_verdict *verdict)
         choice.is_parallel = tw_random_below(&state, 2) && !tw_target_is_gpu(s->options->target);
         choice.streams = tw_random_below(&state, 2);
         choice.trims = tw_random_below(&state, 2);
+        choice.parts_diagonals = tw_random_below(&state, 2);
         choice.is_batch = tw_random_below(&state, 4) == 0;
         int64_t common = 2 + tw_random_below(&state, 4);
         for (int axis = 0, blocked = 0; axis < cluster->axis_count; axis++) {

@@ -101,32 +101,49 @@ static tw_made_index *make_index(cutter *c, tw_affine low, tw_affine high)
     return tw_maker_index(c->maker, c->name, first, tw_maker_affine(c->maker, &high));
 }
 
-/* Blocks from `first` up to `end`, of which the positions from `low` up to `high` count. */
-static void add_blocks(cutter *c, tw_affine first, tw_affine end, tw_affine low, tw_affine high,
-                       int64_t length)
+static tw_piece *add_piece(cutter *c, tw_affine first, tw_affine end)
 {
-    if (tw_prove_ordered(&end, 0, &first))
-        return;
     tw_piece *piece = &c->pieces[c->count++];
     *piece = c->shape;
-    piece->length = length;
-    piece->counter = make_index(c, first, end);
+    piece->anchor = piece->counter = make_index(c, first, end);
     piece->counter->level = c->level;
+    piece->value = piece->counter->use;
+    return piece;
+}
+
+/* The positions from `low` up to `high` count in each block. */
+static void add_inner(cutter *c, tw_piece *piece, tw_affine low, tw_affine high, int64_t length)
+{
+    piece->length = length;
     piece->inner = make_index(c, low, high);
     tw_affine at = {
-        piece->origin, 2, {{&piece->counter->index, piece->block}, {&piece->inner->index, 1}}};
+        piece->origin, 2, {{&piece->anchor->index, piece->block}, {&piece->inner->index, 1}}};
     piece->value = tw_maker_affine(c->maker, &at);
+}
+
+static void add_blocks(cutter *c, tw_affine first, tw_affine end, int64_t length)
+{
+    if (!tw_prove_ordered(&end, 0, &first))
+        add_inner(c, add_piece(c, first, end), plus(NULL, 0), plus(NULL, length), length);
+}
+
+/* It is placed by the counter of its row, so that reads which swap the two share their slices. */
+static tw_piece *add_diagonal(cutter *c, const tw_made_index *row)
+{
+    tw_piece *piece = add_piece(c, plus(row, 0), plus(row, 1));
+    piece->anchor = row;
+    piece->value = row->use;
+    return piece;
 }
 
 /* From block `first` to the end of the axis. */
 static void add_rest(cutter *c, tw_affine first)
 {
     int64_t block = c->shape.block, extent = c->shape.end - c->shape.origin;
-    tw_affine zero = {0}, full = plus(NULL, extent / block);
-    add_blocks(c, first, full, zero, plus(NULL, block), block);
+    tw_affine full = plus(NULL, extent / block);
+    add_blocks(c, first, full, block);
     if (extent % block)
-        add_blocks(c, full, plus(NULL, extent / block + 1), zero, plus(NULL, extent % block),
-                   extent % block);
+        add_blocks(c, full, plus(NULL, extent / block + 1), extent % block);
 }
 
 /* Whether the bound is the index of a loop over blocks, plus a `shift` of 0 or 1. */
@@ -135,24 +152,24 @@ static bool follows(const tw_affine *bound, const tw_piece *outer, int64_t *shif
     *shift = bound->constant - outer->origin;
     return outer->inner && bound->count == 2 && (*shift == 0 || *shift == 1) &&
            tw_affine_coefficient(bound, &outer->inner->index) == 1 &&
-           tw_affine_coefficient(bound, &outer->counter->index) == outer->block;
+           tw_affine_coefficient(bound, &outer->anchor->index) == outer->block;
 }
 
 static void cut_triangle(cutter *c, const tw_range *range, const tw_piece *outer)
 {
-    const tw_made_index *row = outer->counter;
+    const tw_made_index *row = outer->anchor;
     tw_affine zero = {0};
     int64_t shift;
     c->shape.origin = c->shape.end = outer->origin;
     if (follows(&range->high, outer, &shift) && !range->low.count &&
         range->low.constant == outer->origin) {
-        add_blocks(c, zero, plus(row, 0), zero, plus(NULL, outer->block), outer->block);
-        add_blocks(c, plus(row, 0), plus(row, 1), zero, plus(outer->inner, shift), outer->length);
+        add_blocks(c, zero, plus(row, 0), outer->block);
+        add_inner(c, add_diagonal(c, row), zero, plus(outer->inner, shift), outer->length);
     } else if (follows(&range->low, outer, &shift) && !range->high.count &&
                range->high.constant == outer->end && outer->end > outer->origin) {
         c->shape.end = outer->end;
-        add_blocks(c, plus(row, 0), plus(row, 1), plus(outer->inner, shift),
-                   plus(NULL, outer->length), outer->length);
+        add_inner(c, add_diagonal(c, row), plus(outer->inner, shift), plus(NULL, outer->length),
+                  outer->length);
         if (outer->length == outer->block)
             add_rest(c, plus(row, 1));
     }
@@ -166,17 +183,34 @@ static bool has_only_counters(const tw_survey *survey, const tw_affine *form)
     return true;
 }
 
+/* False unless the range has `row` at one of its ends. */
+static bool cut_at_diagonal(cutter *c, const tw_range *range, const tw_made_index *row)
+{
+    tw_affine at = plus(row, 0), next = plus(row, 1);
+    if (!tw_prove_ordered(&range->low, 0, &at) || !tw_prove_ordered(&next, 0, &range->high))
+        return false;
+    if (tw_forms_equal(&range->high, &next))
+        add_piece(c, range->low, at);
+    else if (tw_forms_equal(&range->low, &at))
+        add_piece(c, next, range->high);
+    else
+        return false;
+    add_diagonal(c, row);
+    return true;
+}
+
 int tw_range_cut(tw_tiled *t, const tw_range *range, const char *name, int64_t block,
                  const tw_piece *outer, int outer_count, tw_piece *pieces)
 {
     const tw_survey *survey = t->cluster->survey;
-    cutter c = {t->copier.maker, name, outer_count + 1, {.block = block}, pieces, 0};
+    cutter c = {t->copier.maker, name, outer_count + 1, {.block = block, .length = 1}, pieces, 0};
     if (block == 1) {
         if (!has_only_counters(survey, &range->low) || !has_only_counters(survey, &range->high))
             return 0;
-        tw_made_index *counter = make_index(&c, range->low, range->high);
-        counter->level = c.level;
-        pieces[0] = (tw_piece){.counter = counter, .value = counter->use, .block = 1, .length = 1};
+        for (int k = 0; t->choice->parts_diagonals && k < outer_count; k++)
+            if (!outer[k].inner && cut_at_diagonal(&c, range, outer[k].anchor))
+                return c.count;
+        add_piece(&c, range->low, range->high);
         return 1;
     }
     if (!range->low.count && !range->high.count) {

@@ -202,6 +202,15 @@ static uint64_t meter_expr(meter *m, const tw_expr *expr, uint64_t summed)
     return uses;
 }
 
+/* A vector takes in further axes while the last ones are short. */
+static int64_t last_run(const tw_stage *stage, int64_t lanes)
+{
+    int64_t run = stage->index_count > 0;
+    for (int k = stage->index_count; k-- > 0 && run < lanes;)
+        run *= (int64_t)extent_of(stage->indices[k]);
+    return run;
+}
+
 static void meter_statement(meter *m, const tw_statement *statement, kernel place)
 {
     const tw_stage *stage = statement->stage;
@@ -212,7 +221,8 @@ static void meter_statement(meter *m, const tw_statement *statement, kernel plac
     if (stage->value && stage->value->op == TW_OP_CAST)
         place.type = stage->value->args[0]->type;
     TW_PUSH(m->arena, m->kernels, m->kernel_count, place);
-    m->row = stage->index_count ? (int64_t)extent_of(stage->indices[stage->index_count - 1]) : 0;
+    int64_t lanes = m->options->target->vector_bytes / tw_types[tw_types[place.type].part].size;
+    m->row = last_run(stage, lanes);
     meter_expr(m, stage->value, 0);
     meter_expr(m, stage->condition, 0);
     for (int k = 0; k < statement->list_count; k++)
@@ -225,7 +235,6 @@ static void meter_statement(meter *m, const tw_statement *statement, kernel plac
             add_access(m, stage->target, stage->subscripts);
         return;
     }
-    int64_t lanes = m->options->target->vector_bytes / tw_types[tw_types[place.type].part].size;
     int64_t row = tw_max(m->row, 1);
     m->kernels[m->kernel_count - 1].operations *= (double)tw_round_up(row, lanes) / (double)row;
 }

@@ -49,7 +49,9 @@ static bool is_stored(const tw_tiled *t, const tw_facts *facts)
 
 static bool same_shape(const tw_slice *a, const tw_slice *b)
 {
-    return !memcmp(a->extents, b->extents, (size_t)a->facts->stage->index_count * sizeof(int64_t));
+    size_t rank = (size_t)a->facts->stage->index_count;
+    return !memcmp(a->extents, b->extents, rank * sizeof *a->extents) &&
+           !memcmp(a->order, b->order, rank * sizeof *a->order);
 }
 
 static tw_slice *find_slice(const tw_tiled *t, const tw_slice *wanted)
@@ -224,9 +226,9 @@ static tw_slice *compute(tw_tiled *t, const tw_request *r, bool is_partial)
     t->nesting++;
     if (is_stored(t, facts) && (r->is_dense || facts->reads > 1)) {
         int64_t extents[TW_MAX_RANK];
-        for (int axis = 0, k = 0; axis < facts->stage->index_count; axis++)
-            if (slice->extents[axis] > 1)
-                extents[k++] = slice->extents[axis];
+        for (int n = 0, k = 0; n < facts->stage->index_count; n++)
+            if (slice->extents[slice->order[n]] > 1)
+                extents[k++] = slice->extents[slice->order[n]];
         slice->is_repeated = (r->levels | 1) != (2U << slice->level) - 1;
         check_overlaps(t, slice);
         slice->tensor = stage.target = house(t, slice, stage.index_count, extents);

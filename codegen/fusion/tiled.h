@@ -32,9 +32,11 @@ typedef struct {
     bool is_parallel;             /* threads share the passes, rather than each kernel */
     bool streams;                 /* a sum of slices takes two at a time, and reuses their memory */
     bool trims;                   /* slices stop where a triangular range does */
-    bool is_batch;     /* what is read once stays inline, for the planner to put in order */
-    const bool *whole; /* by tw_facts.number: stored before the loops; may be NULL */
-    uint64_t seed;     /* if not 0, varies the choices that are otherwise made by rule */
+    bool parts_diagonals; /* so do loops over single positions, and the diagonal has its own pass */
+    bool is_batch;        /* what is read once stays inline, for the planner to put in order */
+    int vector_bytes;     /* the target's, for laying slices out; 0 to keep their axes as written */
+    const bool *whole;    /* by tw_facts.number: stored before the loops; may be NULL */
+    uint64_t seed;        /* if not 0, varies the choices that are otherwise made by rule */
 } tw_choice;
 
 /* A box of one temporary's elements, whose corner moves with the counters. */
@@ -42,6 +44,7 @@ typedef struct {
     const tw_facts *facts;
     tw_affine *corner;
     int64_t *extents;
+    int *order;              /* of its axes in memory, slowest first */
     tw_span *reach;          /* over all passes */
     const tw_affine **ends;  /* for each axis: where this pass may stop short, or NULL */
     bool is_trimmed;         /* some axis has such an end */
@@ -62,6 +65,7 @@ typedef struct {
     const tw_cluster *cluster;
     const tw_choice *choice;
     tw_draft levels[TW_MAX_LOOPS + 1]; /* the bodies that are open; in the end, the first has all */
+    unsigned diagonals; /* the open levels of one pass: slices go inside, and share its memory */
     int slice_count;
     tw_slice **slices;
     const tw_expr *root; /* an inner reduction that is being computed rather than read */
@@ -112,6 +116,7 @@ int tw_tiled_level(const tw_survey *survey, const tw_index *index);
 /* One `repeat`. An axis takes several if it has a remainder or meets a diagonal. */
 typedef struct {
     tw_made_index *counter, *inner; /* `inner` runs over a block, and is NULL for a position */
+    const tw_made_index *anchor;    /* `counter`; on a diagonal, the outer one that it equals */
     const tw_expr *value;           /* of the index that the loop stands for */
     int64_t block, length;          /* `length` is less than `block` in a remainder */
     int64_t origin, end;            /* of the blocks; `end` is `origin` if it varies */

@@ -293,7 +293,9 @@ static void add_loops(wrapper *w, int loop, const tw_context *contexts)
             tw_context_bind(w->maker, &inside[k], part_index(w, &w->parts[k], loop),
                             pieces[n].value);
         }
+        t->diagonals |= (unsigned)(pieces[n].anchor != pieces[n].counter) << (loop + 1);
         add_loops(w, loop + 1, inside);
+        t->diagonals &= ~(1U << (loop + 1));
         close_loop(w, loop);
     }
 }

@@ -146,6 +146,9 @@ static void drawn_tilings_keep_the_results(void **state)
         "'C[i,j] = sum[j <= k < N](A[i,k]*B[k,j])'",
         "'y[i] = sum[0 <= j < i](A[i,j]*y[j])'",
         "'e = sum[0 <= i < N, 0 <= j <= i, 0 <= k < j](A[i,j]*B[j,k] + i)'",
+        "'t[i,j,p] = G[i,j,k]*U[p,k]', 'u[i,j,p] = t[i,j,p] + 2*t[j,i,p] - t[p,j,i]', "
+        "'e = sum[0 <= i < N, 0 <= j <= i, 0 <= p <= j](u[i,j,p]*u[i,p,j])'",
+        "'t[i,j,p] = G[i,j,k]*U[p,k]', 'y[i] = sum[i <= j < N, p](t[i,j,p]*t[j,i,p])'",
         "'e = sum[i,j](sum[k](U[i,k]*W[j,k])^2 / (1 + x[i]))'",
         "'t[i,j] = F[i,k]*F[j,k]', 's = t[i,j]*t[i,j]'",
         "'t[i,j] = Z[i,k]*conj(Z[j,k])', 'c = t[i,j]*t[i,j]'",
@@ -236,6 +239,36 @@ static void large_temporaries_are_never_stored_whole(void **state)
     assert_true(scratch_elements(&problem, cpu.program) < 40000.0 * 1000);
     /* Slices must fill a GPU. */
     assert_in_range(scratch_elements(&problem, gpu.program), 4000000, 400000000);
+    test_problem_close(&problem);
+}
+
+static int count_writers(tw_block block, const char *name, const tw_tensor **written)
+{
+    int count = 0;
+    for (const tw_statement *s = block.statements; s < block.statements + block.count; s++) {
+        count += count_writers(s->body, name, written);
+        if (s->kind == TW_STATEMENT_ASSIGN && !strcmp(s->stage->target->name, name)) {
+            *written = s->stage->target;
+            count++;
+        }
+    }
+    return count;
+}
+
+static void diagonal_blocks_share_their_slices_and_blocks_go_last(void **state)
+{
+    (void)state;
+    test_problem problem;
+    test_problem_open(&problem, "tensors: {e: f64, B: 'f64[512, 10, 200]'}\n"
+                                "equations: ['g[a,b,i,j] = B[a,i,k]*B[b,j,k]', "
+                                "'e = sum[0 <= a < 512, 0 <= b <= a, i, j]"
+                                "(g[a,b,i,j]*g[b,a,i,j])']\n");
+    const tw_tensor *slice = NULL;
+    const tw_program *tiled = fuse(&problem, "avx2", (tw_fusion_options){.threads = 1}).program;
+    /* Two slices below the diagonal and one on it; and again if the last block is short. */
+    assert_int_equal(count_writers(tiled->body, "g", &slice) % 3, 0);
+    assert_int_equal(slice->extents[0], 10);
+    assert_int_equal(slice->extents[1], 10);
     test_problem_close(&problem);
 }
 
@@ -378,6 +411,7 @@ int main(void)
         cmocka_unit_test(excluded_elements_are_not_evaluated),
         cmocka_unit_test(small_and_reorderable_programs_are_left_alone),
         cmocka_unit_test(large_temporaries_are_never_stored_whole),
+        cmocka_unit_test(diagonal_blocks_share_their_slices_and_blocks_go_last),
         cmocka_unit_test(long_single_precision_sums_are_totalled_in_double),
         TEST_IN_SANDBOX(a_plan_is_tiled_to_fit_or_names_what_it_needs),
         cmocka_unit_test(products_are_cut_into_batches_of_a_shared_index),
