@@ -64,13 +64,12 @@ static bool region_is_readable(const tw_group *g, const tw_reused *stage, int re
     return first >= g->buffers[access->buffer].low && last < g->buffers[access->buffer].high;
 }
 
-static void add_stage(tw_anatomy *anatomy, int n)
+static void add_stage(tw_anatomy *anatomy, int n, bool is_turned)
 {
     const tw_group *g = anatomy->group;
-    if (anatomy->stage_count == TW_MAX_STAGES)
-        return;
     tw_reused *stage = &anatomy->stages[anatomy->stage_count];
-    *stage = (tw_reused){.node = n, .axes = g->nodes[n].uses, .access = TW_NONE};
+    *stage =
+        (tw_reused){.node = n, .axes = g->nodes[n].uses, .access = TW_NONE, .is_turned = is_turned};
     TW_EACH_AXIS (axis, g->shift_count ? stage->axes : 0) {
         find_reach(g, anatomy->root, n, (int)axis, &stage->below[axis], &stage->above[axis]);
         stage->below[axis] = -stage->below[axis];
@@ -118,7 +117,8 @@ static void find_stages(tw_anatomy *anatomy)
         /* A product that is added must stay in place: it rounds as a fused multiply-add. */
         bool is_reused = node->uses != (g->parallel | g->reduced) || states[n] == SHIFTED;
         if (states[n] != ADDED_PRODUCT && is_worth_staging(anatomy, n, is_reused)) {
-            add_stage(anatomy, n);
+            if (anatomy->stage_count < TW_MAX_REUSED)
+                add_stage(anatomy, n, false);
             continue;
         }
         bool adds = node->kind == TW_NODE_APPLY && (node->op == TW_OP_ADD || node->op == TW_OP_SUB);
@@ -131,6 +131,35 @@ static void find_stages(tw_anatomy *anatomy)
                                                                                  : SEEN);
         }
     }
+}
+
+/* The axis along which an access is densest, if it moves along them all; or no axis. */
+static tw_axes fastest_axis(const tw_group *g, int access)
+{
+    int sorted[TW_MAX_AXES];
+    tw_axes axes = g->parallel | g->reduced;
+    if (!axes || tw_access_axes(g, &g->accesses[access]) != axes)
+        return 0;
+    tw_axes_by_stride(g->accesses[access].strides, axes, sorted);
+    return TW_AXIS(sorted[0]);
+}
+
+/* A box that is a vector long on two axes fits the registers, but not one on three. So where the
+ * tensors lie along that many, each read that lies across the first may be turned in scratch. */
+static void find_turned_reads(tw_anatomy *anatomy, const bool *live)
+{
+    const tw_group *g = anatomy->group;
+    tw_axes first = 0, all = 0;
+    for (int a = 0; a < g->access_count; a++) {
+        all |= fastest_axis(g, a);
+        first = first ? first : all;
+    }
+    if (__builtin_popcountll(all) < 3 || tw_target_is_gpu(anatomy->target))
+        return;
+    for (int n = 0; n <= anatomy->root && anatomy->stage_count < TW_MAX_STAGES; n++)
+        if (live[n] && g->nodes[n].kind == TW_NODE_READ &&
+            fastest_axis(g, g->nodes[n].which) & ~first)
+            add_stage(anatomy, n, true);
 }
 
 void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anatomy *anatomy)
@@ -148,6 +177,7 @@ void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anato
     tw_graph_mark(group, anatomy->root, live);
     anatomy->lanes = count_lanes(anatomy, live);
     find_stages(anatomy);
+    find_turned_reads(anatomy, live);
 }
 
 void tw_stage_region(const tw_reused *stage, int64_t *extents)

@@ -340,7 +340,7 @@ static void stream_windows(tw_ir *ir, const tw_ir_node *stores, int count, int p
     }
 }
 
-void tw_frame_store(const tw_frame *frame, const tw_site *site, tw_bundle values, int phase)
+tw_windows tw_frame_windows(const tw_frame *frame, const tw_site *site, tw_bundle values)
 {
     tw_ir *ir = frame->grid->ir;
     int lanes = ir->lanes, count, windows = 0;
@@ -351,10 +351,12 @@ void tw_frame_store(const tw_frame *frame, const tw_site *site, tw_bundle values
         i = window_end(elements, count, i, lanes);
     tw_lane *wanted = TW_NEW(ir->arena, tw_lane, windows * lanes);
     tw_ir_node *stores = TW_NEW(ir->arena, tw_ir_node, windows);
+    int *points = TW_NEW(ir->arena, int, windows);
     memset(wanted, 0xff, sizeof *wanted * (size_t)(windows * lanes));
     for (int start = 0, w = 0, end; start < count; start = end, w++) {
         end = window_end(elements, count, start, lanes);
         stores[w] = memory_at(frame, site, base, TW_IR_STORE, elements[start].offset);
+        points[w] = frame->points[elements[start].slot % (frame->vector_count * lanes)];
         for (int i = start; i < end; i++) {
             int lane = (int)(elements[i].offset - elements[start].offset);
             int v = elements[i].slot / lanes - frame->vector_count;
@@ -369,23 +371,30 @@ void tw_frame_store(const tw_frame *frame, const tw_site *site, tw_bundle values
     tw_route(ir, wanted, windows, routed);
     for (int w = 0; w < windows; w++)
         stores[w].args[1] = routed[w];
+    return (tw_windows){windows, stores, points};
+}
+
+void tw_frame_store(const tw_frame *frame, const tw_site *site, tw_bundle values, int phase)
+{
+    tw_ir *ir = frame->grid->ir;
+    tw_windows windows = tw_frame_windows(frame, site, values);
     tw_id plain = tw_ir_int(ir, 1);
     if (phase != TW_NONE) {
         tw_id streams =
             tw_ir_scalar_by(ir, TW_IR_EQUAL, tw_ir_leaf(ir, TW_IR_PHASE, site->pointer), phase);
         plain = tw_ir_add_scaled(ir, plain, streams, -1);
         tw_ir_if(ir, streams);
-        stream_windows(ir, stores, windows, phase);
+        stream_windows(ir, windows.stores, windows.count, phase);
         tw_ir_close(ir);
         tw_ir_if(ir, plain);
     }
-    for (int w = 0; w < windows; w++)
-        tw_ir_statement(ir, stores[w]);
+    for (int w = 0; w < windows.count; w++)
+        tw_ir_statement(ir, windows.stores[w]);
     if (phase != TW_NONE)
         tw_ir_close(ir);
 }
 
-void tw_frame_prefetch(const tw_frame *frame, const tw_site *site)
+void tw_frame_prefetch(const tw_frame *frame, const tw_site *site, tw_ir_op code)
 {
     tw_ir *ir = frame->grid->ir;
     int count, line = TW_LINE_BYTES / tw_types[ir->pointers[site->pointer].type].size;
@@ -393,9 +402,8 @@ void tw_frame_prefetch(const tw_frame *frame, const tw_site *site)
     tw_id base = tw_site_offset(ir, site, frame->grid->axis_count, frame->origin);
     for (int start = 0, end; start < count; start = end) {
         end = window_end(elements, count, start, line);
-        tw_ir_statement(ir, memory_at(frame, site, base, TW_IR_PREFETCH, elements[start].offset));
+        tw_ir_statement(ir, memory_at(frame, site, base, code, elements[start].offset));
         if (end == count || elements[end].offset - elements[start].offset > line)
-            tw_ir_statement(ir,
-                            memory_at(frame, site, base, TW_IR_PREFETCH, elements[end - 1].offset));
+            tw_ir_statement(ir, memory_at(frame, site, base, code, elements[end - 1].offset));
     }
 }

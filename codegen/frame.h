@@ -72,10 +72,19 @@ tw_id tw_site_offset(tw_ir *ir, const tw_site *site, int axis_count, const tw_id
 
 tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site);
 
+/* The stores that would write a frame, in order of address, and the first point of each. */
+typedef struct {
+    int count;
+    tw_ir_node *stores;
+    int *points;
+} tw_windows;
+
+tw_windows tw_frame_windows(const tw_frame *frame, const tw_site *site, tw_bundle values);
+
 /* `phase` is TW_NONE for plain stores; otherwise they stream, if the pointer has that phase. */
 void tw_frame_store(const tw_frame *frame, const tw_site *site, tw_bundle values, int phase);
 
-/* Asks for the lines that a store of the frame would write. */
-void tw_frame_prefetch(const tw_frame *frame, const tw_site *site);
+/* Asks for the frame's lines, by one of the prefetches. */
+void tw_frame_prefetch(const tw_frame *frame, const tw_site *site, tw_ir_op code);
 
 #endif

@@ -1,6 +1,7 @@
 /* The one check that a schedule can be lowered, and gives the language's results. */
 #include <inttypes.h>
 
+#include "codegen/cpu/join.h"
 #include "codegen/gemm.h"
 #include "codegen/gpu/block.h"
 
@@ -10,7 +11,8 @@ enum {
     MOST_BOX_AXES = 12,
     MOST_POINTS = 2048,
     MOST_VECTORS = 256,
-    MOST_VARIANTS = 32
+    MOST_VARIANTS = 32,
+    MOST_SLOTS = 1 << 14
 };
 
 tw_status tw_schedule_refuse(tw_error *err, const char *reason)
@@ -68,6 +70,19 @@ static tw_status check_box(const tw_anatomy *anatomy, const tw_schedule *s, tw_e
     return TW_OK;
 }
 
+static tw_status check_join(const tw_tiling *tiling, tw_error *err)
+{
+    const tw_schedule *s = tiling->schedule;
+    if (!s->join)
+        return TW_OK;
+    if (s->store != TW_STORE_STREAM || s->peel || !tw_join_is_possible(tiling))
+        return tw_schedule_refuse(err,
+                                  "joining needs unpeeled streaming of vectors as wide as a line");
+    return tw_join_runs(tiling).rows <= MOST_SLOTS
+               ? TW_OK
+               : tw_schedule_refuse(err, "an inner tile has too many rows to join");
+}
+
 static tw_status check_stores(const tw_tiling *tiling, tw_error *err)
 {
     const tw_anatomy *anatomy = tiling->anatomy;
@@ -110,12 +125,14 @@ static tw_status check_tiling(const tw_tiling *tiling, tw_error *err)
     if (tw_tiling_variants(tiling, s->box, g->parallel | g->reduced) > MOST_VARIANTS)
         return tw_schedule_refuse(err, "the box leaves tails on too many axes");
     for (int stage = 0; stage < TW_MAX_STAGES; stage++) {
-        tw_place most = stage >= tiling->anatomy->stage_count ? TW_AT_USE
-                        : s->run_time                         ? TW_AT_OUTER
-                                                              : TW_AT_WHOLE;
+        tw_place most = stage >= tiling->anatomy->stage_count      ? TW_AT_USE
+                        : tiling->anatomy->stages[stage].is_turned ? TW_AT_INNER
+                        : s->run_time                              ? TW_AT_OUTER
+                                                                   : TW_AT_WHOLE;
         if ((unsigned)s->places[stage] > most)
             return tw_schedule_refuse(err, "a stage cannot be computed at that level");
     }
+    TW_TRY(check_join(tiling, err));
     return check_stores(tiling, err);
 }
 

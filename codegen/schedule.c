@@ -43,6 +43,7 @@ static const knob knobs[] = {
     KNOB(places, NUMBER, TW_MAX_STAGES, place_names),
     KNOB(store, NUMBER, 1, store_names),
     KNOB(peel, FLAG, 1, flag_names),
+    KNOB(join, FLAG, 1, flag_names),
     KNOB(prefetch, NUMBER, 1, NULL),
     KNOB(lines, BY_AXIS, AXES, NULL),
     KNOB(spread, NUMBER, TW_LINES, NULL),

@@ -16,11 +16,12 @@
 #include "codegen/target.h"
 
 enum {
-    TW_MAX_STAGES = 8,
+    TW_MAX_STAGES = 16,
+    TW_MAX_REUSED = 8, /* of them; the rest are reads that a processor turns round */
     TW_MAX_LANE_AXES = 8,
     TW_SUM_LINE = 3, /* the lines before it hold parallel axes */
     TW_LINES,
-    TW_SHARED_TILES = 1 + TW_MAX_STAGES, /* of a block: the output's, then one for each stage */
+    TW_SHARED_TILES = 1 + TW_MAX_REUSED, /* of a block: the output's, then one for each stage */
     TW_LONGEST_CHAIN =
         4096 /* terms that one accumulator may take, which keeps long sums accurate */
 };
@@ -48,6 +49,7 @@ typedef struct {
     tw_place places[TW_MAX_STAGES];
     tw_store store;
     bool peel;    /* start boxes on the output's cache lines, after a short first one */
+    bool join;    /* stream whole lines, however the rows lie: see codegen/cpu/join.h */
     int prefetch; /* a set of tw_prefetch */
 
     /* These are for GPUs alone. */
@@ -62,10 +64,12 @@ typedef struct {
 } tw_schedule;
 
 typedef enum {
-    TW_PREFETCH_BOX = 1,    /* the output of a box, ahead of its sum */
-    TW_PREFETCH_INPUT = 2,  /* the next inner tile's inputs, spread over this one's boxes */
-    TW_PREFETCH_OUTPUT = 4, /* likewise its output */
-    TW_PREFETCH_ALL = 7
+    TW_PREFETCH_BOX = 1,           /* the output of a box, ahead of its sum */
+    TW_PREFETCH_INPUT = 2,         /* the next inner tile's inputs, spread over this one's boxes */
+    TW_PREFETCH_OUTPUT = 4,        /* likewise its output */
+    TW_PREFETCH_INPUT_AHEAD = 8,   /* without a sum: the inputs of a box a little further on */
+    TW_PREFETCH_OUTPUT_AHEAD = 16, /* likewise its output */
+    TW_PREFETCH_ALL = 31
 } tw_prefetch;
 
 /* Scalar loops on one thread, which is legal on a processor. */

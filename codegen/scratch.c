@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "codegen/cpu/join.h"
 #include "codegen/graph.h"
 
 enum { MOST_STAGE_VECTORS = 32, MOST_STAGE_VARIANTS = 8 };
@@ -231,7 +232,7 @@ size_t tw_tiling_thread_bytes(const tw_tiling *tiling)
         tw_tiling_buffer_layout(tiling, &layout);
         bytes += tw_layout_bytes(&layout);
     }
-    return bytes;
+    return bytes + (tiling->schedule->join ? tw_join_bytes(tiling) : 0);
 }
 
 size_t tw_tiling_scratch_bytes(const tw_tiling *tiling)

@@ -203,6 +203,31 @@ void tw_space_draw_stores(tw_space *space, tw_schedule *s)
         return;
     s->store = (tw_store)tw_space_below(space, TW_STORE_COUNT);
     s->peel = tw_space_below(space, 2);
+    s->join = space->anatomy.group->term == TW_NONE && tw_space_below(space, 2);
+}
+
+/* For a permutation: the inner loops follow a read for a long run, and the outer ones the output.
+ * So a few rows are read at a time, while many are written that each go on where they stopped. */
+void tw_space_draw_strips(tw_space *space, tw_schedule *s)
+{
+    const tw_group *g = space->anatomy.group;
+    if (g->term != TW_NONE || g->access_count < 2)
+        return;
+    const int64_t *read = g->accesses[1 + tw_space_below(space, g->access_count - 1)].strides;
+    int along[TW_MAX_AXES], across[TW_MAX_AXES], at = rising(read, g->parallel, along);
+    TW_EACH_AXIS (axis, g->parallel)
+        s->inner[axis] = s->box[axis];
+    int taken = fill(g, along, at, (int64_t)32 << tw_space_below(space, 8), 50, s->inner);
+    fill_by(g, g->accesses[0].strides, g->parallel, (int64_t)256 << tw_space_below(space, 8), 50,
+            s->inner);
+    tw_axes left = g->parallel;
+    for (int k = 0; k < taken; k++) {
+        s->order[--at] = along[k];
+        left &= ~TW_AXIS(along[k]);
+    }
+    for (int k = 0, count = rising(g->accesses[0].strides, left, across); k < count; k++)
+        s->order[--at] = across[k];
+    s->prefetch = TW_PREFETCH_INPUT_AHEAD | TW_PICK(space, 0, TW_PREFETCH_OUTPUT_AHEAD);
 }
 
 void tw_space_draw(tw_space *space, tw_schedule *s)
@@ -215,8 +240,14 @@ void tw_space_draw(tw_space *space, tw_schedule *s)
     tw_space_draw_box(space, s);
     tw_space_draw_order(space, s);
     tw_space_draw_tiles(space, s);
+    bool is_sweep = space->anatomy.group->term == TW_NONE;
+    bool in_strips = is_sweep && tw_space_below(space, 2);
+    if (in_strips)
+        tw_space_draw_strips(space, s);
     tw_space_draw_tasks(space, s);
     tw_space_draw_places(space, s);
     tw_space_draw_stores(space, s);
-    s->prefetch = tw_space_below(space, TW_PREFETCH_ALL + 1);
+    if (!in_strips)
+        s->prefetch =
+            tw_space_below(space, is_sweep ? TW_PREFETCH_ALL + 1 : TW_PREFETCH_INPUT_AHEAD);
 }

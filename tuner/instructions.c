@@ -351,7 +351,7 @@ static double store_cost(const tw_tiling *tiling, const tw_costs *costs)
     int vector = vector_bytes(tiling), alignment = tw_tiling_alignment(tiling);
     if (tiling->schedule->store == TW_STORE_BUFFERED)
         return costs->of[TW_COST_BUFFER];
-    if (alignment >= vector)
+    if (alignment >= vector || tiling->schedule->join)
         return 1;
     if (tiling->schedule->store == TW_STORE_PLAIN)
         return straddling(tiling, costs->of[TW_COST_SPLIT_STORE]);

@@ -78,6 +78,20 @@ const tw_costs tw_usual_costs = {{
     [TW_COST_STREAM_PIECE] = 1.3,     /* a store of 16 bytes or less */
     [TW_COST_BUFFER] = 8.5,           /* a vector through the buffer, in stores */
     [TW_COST_BUFFER_ROW] = 20,
+    [TW_COST_JOIN] = 3,      /* a joined vector, in cycles */
+    [TW_COST_JOIN_END] = 40, /* a run of them */
+    [TW_COST_SLOT] = 1,      /* a slot that misses the first cache */
+    [TW_COST_STREAM_SPREAD] =
+        0.03, /* times a lone streamed line, for each doubling of the open rows */
+    [TW_COST_STREAM_CROWD] = 0.03, /* likewise of the power of two in their distance */
+    [TW_COST_AHEAD] = 0.8,         /* a line that was fetched ahead, against a demanded one */
+    [TW_COST_AHEAD_STEADY] = 0.5,  /* its scatter, by the run that a row of boxes reads */
+    [TW_COST_AHEAD_TILE] = 0.5,    /* and by the tile's */
+    [TW_COST_AHEAD_LINE] = 0.5,    /* asking for it */
+    [TW_COST_AHEAD_BOX] = 3,
+    [TW_COST_AHEAD_LEAD] = 1500,  /* bytes ahead at which half come too late */
+    [TW_COST_AHEAD_EXCESS] = 100, /* lines a box at which half of the requests stall */
+    [TW_COST_HELD_UP] = 0.015,    /* of a task, that others wait for */
 
     /* Of a GPU, in the cycles of a multiprocessor. */
     [TW_COST_GPU_PRODUCT] = 1.05,      /* times the cycles of the tensor cores at their peak */
@@ -135,6 +149,57 @@ const tw_costs tw_usual_costs = {{
     [TW_COST_GPU_MARGIN] = 4, /* registers beyond those counted */
 }};
 
+/* A large group without a sum does little but move memory, and what a sum would hide shows. These
+ * multiply the constants for such a group. */
+static const struct {
+    tw_cost cost;
+    double factor;
+} sweep_factors[] = {
+    {TW_COST_LOAD, 1.4},
+    {TW_COST_SPLIT_LOAD, 0.8},
+    {TW_COST_STORE, 1.6},
+    {TW_COST_NARROW_STORE, 1.9},
+    {TW_COST_SPLIT_STORE, 1.7},
+    {TW_COST_PARTIAL_STORE, 0.64},
+    {TW_COST_SHUFFLE_PORT, 0.73},
+    {TW_COST_BOX, 1.3},
+    {TW_COST_SPILL, 0.61},
+    {TW_COST_SHARING, 1.6},
+    {TW_COST_OVERLAP, 4.1},
+    {TW_COST_DUPLEX, 0.86},
+    {TW_COST_CAPACITY_3, 0.61},
+    {TW_COST_LINE, 1.3},
+    {TW_COST_LINE_2, 1.2},
+    {TW_COST_LINE_3, 1.9},
+    {TW_COST_SCATTER_2, 0.61},
+    {TW_COST_SCATTER_3, 0.59},
+    {TW_COST_WRITE_SCATTER, 2.2},
+    {TW_COST_WRITE_SCATTER_2, 0.8},
+    {TW_COST_WRITE_SCATTER_3, 0.61},
+    {TW_COST_WRITE_ROW, 1.6},
+    {TW_COST_WRITE, 0.68},
+    {TW_COST_PAGES, 1.3},
+    {TW_COST_FETCHED, 0.64},
+    {TW_COST_FETCHED_SCATTER, 1.3},
+    {TW_COST_STREAM, 2},
+    {TW_COST_STREAM_PARTIAL, 16},
+    {TW_COST_STREAM_FRAGMENT, 1.4},
+    {TW_COST_STREAM_SCATTER, 0.61},
+    {TW_COST_STREAM_PIECE, 1.6},
+    {TW_COST_JOIN, 2.3},
+    {TW_COST_JOIN_END, 6.7},
+    {TW_COST_SLOT, 0.8},
+    {TW_COST_STREAM_SPREAD, 0.18},
+    {TW_COST_STREAM_CROWD, 0.68},
+    {TW_COST_AHEAD_STEADY, 0.44},
+    {TW_COST_AHEAD_TILE, 4.2},
+    {TW_COST_AHEAD_LINE, 2},
+    {TW_COST_AHEAD_BOX, 0.4},
+    {TW_COST_AHEAD_LEAD, 0.39},
+    {TW_COST_AHEAD_EXCESS, 0.77},
+    {TW_COST_HELD_UP, 8},
+};
+
 /* Two kinds of work that mostly overlap. */
 static double overlap(double a, double b, double shown)
 {
@@ -142,7 +207,7 @@ static double overlap(double a, double b, double shown)
 }
 
 /* The share of the work that the busiest thread gets. */
-static double busiest_share(const tw_tiling *tiling, int threads)
+static double busiest_share(const tw_tiling *tiling, const tw_costs *costs, int threads)
 {
     const tw_group *g = tiling->anatomy->group;
     double tasks = (double)tiling->tasks;
@@ -155,7 +220,7 @@ static double busiest_share(const tw_tiling *tiling, int threads)
         return 1;
     double rounds = ceil(tasks / threads);
     /* Spare tasks also let a thread make up for one that was held up. */
-    return fmax(largest, rounds * (1 / tasks + largest) / 2) + 0.015 * largest;
+    return fmax(largest, rounds * (1 / tasks + largest) / 2) + costs->of[TW_COST_HELD_UP] * largest;
 }
 
 /* Threads that write parts of the same lines take them from each other. */
@@ -180,6 +245,7 @@ static tw_estimate estimate_threads(const tw_tiling *tiling, const tw_costs *cos
     double tiles = (double)tw_tiling_count(tiling, TW_AT_INNER, g->parallel | g->reduced);
     double core = main.cycles + (tiles + 2 * (double)tiling->tasks) * costs->of[TW_COST_TILE],
            unshared = 0;
+    core += traffic.busy;
     double cycles =
         overlap(core, overlap(traffic.flowing, traffic.draining, costs->of[TW_COST_DUPLEX]),
                 costs->of[TW_COST_OVERLAP]) +
@@ -200,15 +266,31 @@ static tw_estimate estimate_threads(const tw_tiling *tiling, const tw_costs *cos
         unshared += costs->of[TW_COST_FORK];
         cycles += sharing_cycles(tiling, costs);
     }
-    return (tw_estimate){(cycles * busiest_share(tiling, threads) + unshared) / cycles_a_second,
+    return (tw_estimate){(cycles * busiest_share(tiling, costs, threads) + unshared) /
+                             cycles_a_second,
                          core / cycles_a_second, main.statements, 0};
+}
+
+/* Whether a group has no sum, and more memory than the second cache holds. */
+static bool is_large_sweep(const tw_anatomy *anatomy)
+{
+    const tw_group *g = anatomy->group;
+    int64_t size = tw_types[g->buffers[0].type].size;
+    return g->term == TW_NONE &&
+           tw_axes_volume(g->extents, g->parallel) > anatomy->target->cache_bytes[1] / (2 * size);
 }
 
 tw_estimate tw_model_estimate(const tw_tiling *tiling, const tw_costs *costs)
 {
-    if (!tw_target_is_gpu(tiling->anatomy->target))
+    if (tw_target_is_gpu(tiling->anatomy->target)) {
+        tw_block_shape shape;
+        tw_block_make(tiling, &shape);
+        return tw_block_estimate(&shape, costs);
+    }
+    if (!is_large_sweep(tiling->anatomy))
         return estimate_threads(tiling, costs);
-    tw_block_shape shape;
-    tw_block_make(tiling, &shape);
-    return tw_block_estimate(&shape, costs);
+    tw_costs scaled = *costs;
+    for (int f = 0; f < TW_COUNT(sweep_factors); f++)
+        scaled.of[sweep_factors[f].cost] *= sweep_factors[f].factor;
+    return estimate_threads(tiling, &scaled);
 }

@@ -5,7 +5,7 @@
 #include "codegen/tiling.h"
 
 /* Raise this when the model or the space changes, so that remembered first choices are remade. */
-enum { TW_MODEL_VERSION = 2 };
+enum { TW_MODEL_VERSION = 3 };
 
 /* The model's constants; model.c describes each beside its value. */
 typedef enum {
@@ -73,6 +73,19 @@ typedef enum {
     TW_COST_STREAM_PIECE,
     TW_COST_BUFFER,
     TW_COST_BUFFER_ROW,
+    TW_COST_JOIN,
+    TW_COST_JOIN_END,
+    TW_COST_SLOT,
+    TW_COST_STREAM_SPREAD,
+    TW_COST_STREAM_CROWD,
+    TW_COST_AHEAD,
+    TW_COST_AHEAD_STEADY,
+    TW_COST_AHEAD_TILE,
+    TW_COST_AHEAD_LINE,
+    TW_COST_AHEAD_BOX,
+    TW_COST_AHEAD_LEAD,
+    TW_COST_AHEAD_EXCESS,
+    TW_COST_HELD_UP,
 
     TW_COST_GPU_PRODUCT,
     TW_COST_GPU_SHALLOW,

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "codegen/cpu/ahead.h"
+#include "codegen/cpu/join.h"
 #include "tuner/gpu/blocks.h"
 
 tw_schedule tw_space_plain(const tw_space *space)
@@ -90,6 +92,9 @@ bool tw_space_repair(tw_space *space, tw_schedule *s)
     tw_tiling tiling;
     s->run_time = space->problem.run_time;
     repair_tiles(anatomy->group, s);
+    for (int stage = 0; stage < anatomy->stage_count; stage++)
+        if (anatomy->stages[stage].is_turned && s->places[stage] > TW_AT_INNER)
+            s->places[stage] = TW_AT_INNER;
     tw_tiling_make(anatomy, s, &tiling);
     if (s->split > tiling.passes) {
         s->split = (int)tiling.passes;
@@ -98,8 +103,9 @@ bool tw_space_repair(tw_space *space, tw_schedule *s)
     s->threads = tiling.tasks > 1 ? (int)tw_min(space->problem.threads, tiling.tasks) : 1;
     if (tiling.passes > 1 || anatomy->reads_output || !anatomy->target->has_streaming)
         s->store = TW_STORE_PLAIN;
+    s->join = s->join && s->store == TW_STORE_STREAM && tw_join_is_possible(&tiling);
     if (s->peel &&
-        (tiling.peeled == TW_NONE || s->store == TW_STORE_BUFFERED || s->run_time ||
+        (tiling.peeled == TW_NONE || s->join || s->store == TW_STORE_BUFFERED || s->run_time ||
          s->box[tiling.peeled] * tw_types[anatomy->group->buffers[0].type].size % TW_LINE_BYTES)) {
         s->peel = false;
         tw_tiling_make(anatomy, s, &tiling);
@@ -107,9 +113,12 @@ bool tw_space_repair(tw_space *space, tw_schedule *s)
     /* A prefetch that does nothing would make one kernel look like two. */
     int useful =
         s->store == TW_STORE_PLAIN && anatomy->group->term != TW_NONE ? TW_PREFETCH_BOX : 0;
-    for (int a = s->store != TW_STORE_PLAIN; a < anatomy->group->access_count; a++)
-        if (tw_tiling_prefetches(&tiling, a))
+    for (int a = s->store != TW_STORE_PLAIN; a < anatomy->group->access_count; a++) {
+        if (tw_ahead_fetches(&tiling, a))
+            useful |= a ? TW_PREFETCH_INPUT_AHEAD : TW_PREFETCH_OUTPUT_AHEAD;
+        else if (tw_tiling_prefetches(&tiling, a))
             useful |= a ? TW_PREFETCH_INPUT : TW_PREFETCH_OUTPUT;
+    }
     s->prefetch &= useful;
     return tw_anatomy_check(anatomy, s, NULL) == TW_OK &&
            tw_tiling_scratch_bytes(&tiling) <= space->most_scratch;
@@ -188,7 +197,7 @@ static void move_place(tw_space *space, tw_schedule *s)
 
 static void move_prefetch(tw_space *space, tw_schedule *s)
 {
-    s->prefetch ^= 1 << tw_space_below(space, 3);
+    s->prefetch ^= 1 << tw_space_below(space, space->anatomy.group->term == TW_NONE ? 5 : 3);
 }
 
 /* A finer tile is often worth having only together with its prefetch. */
@@ -222,6 +231,8 @@ void tw_space_move(tw_space *space, tw_schedule *s)
         return;
     if (tw_target_is_gpu(space->anatomy.target))
         tw_blocks_move(space, s);
+    else if (g->term == TW_NONE && tw_space_below(space, TW_COUNT(moves)) == 0)
+        tw_space_draw_strips(space, s);
     else
         moves[tw_space_below(space, TW_COUNT(moves))](space, s);
 }
@@ -243,6 +254,7 @@ static void scramble_once(tw_space *space, tw_schedule *s)
     s->split = tw_space_below(space, 3) ? 1 : 1 + tw_space_below(space, 5);
     s->store = (tw_store)tw_space_below(space, TW_STORE_COUNT);
     s->peel = tw_space_below(space, 4);
+    s->join = tw_space_below(space, 2);
     s->prefetch = tw_space_below(space, TW_PREFETCH_ALL + 1);
 }
 

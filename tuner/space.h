@@ -41,6 +41,7 @@ tw_schedule tw_space_plain(const tw_space *space);
 void tw_space_draw_box(tw_space *space, tw_schedule *schedule);
 void tw_space_draw_tiles(tw_space *space, tw_schedule *schedule);
 void tw_space_draw_order(tw_space *space, tw_schedule *schedule);
+void tw_space_draw_strips(tw_space *space, tw_schedule *schedule);
 void tw_space_draw_tasks(tw_space *space, tw_schedule *schedule);
 void tw_space_draw_places(tw_space *space, tw_schedule *schedule);
 void tw_space_draw_stores(tw_space *space, tw_schedule *schedule);

@@ -7,9 +7,11 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "codegen/cpu/ahead.h"
+#include "codegen/cpu/join.h"
 #include "codegen/graph.h"
 
-enum { PAGE_BYTES = 4096, CACHES = 3, MOST_STREAMS = 16 };
+enum { PAGE_BYTES = 4096, CACHES = 3, MOST_STREAMS = 48 };
 
 /* The size of one way of each cache: rows this far apart compete for the same sets. */
 static const int64_t way_bytes[CACHES] = {4096, 65536, 0};
@@ -25,6 +27,8 @@ typedef struct {
     double rows, run, most_rows;    /* now, the second in lines */
     double scatter;    /* from 0, for one long run, to 1, as the hardware's prefetcher sees it */
     double steady_run; /* before a box goes on to other rows */
+    double spacing;    /* the power of two in the distance of the rows of a tile, in bytes */
+    double tile_rows;
     double box_run, box_rows, tile_run, tile_lines, first_touches;
     double touches; /* lines, over the whole problem, if nothing more were reused */
     double misses[CACHES];
@@ -75,7 +79,7 @@ static void find_streams(analysis *a)
         bool repeats = x > 1 && g->accesses[x - 1].buffer == access->buffer &&
                        tw_access_axes(g, &g->accesses[x - 1]) == axes &&
                        g->accesses[x - 1].offset != access->offset;
-        if (repeats || (x && !axes))
+        if (repeats || (x && !axes) || tw_access_is_shifted(g, x))
             continue;
         stream *s = add_stream(a, x, axes, g->buffers[access->buffer].type);
         for (int k = 0; k < anatomy->stage_count && s->stage == TW_NONE; k++) {
@@ -128,6 +132,8 @@ static void measure(const analysis *a, stream *s)
     s->run = ((double)length - !on_lines) * s->element / TW_LINE_BYTES + !on_lines;
     s->lines = s->rows * s->run;
     s->pages = count_pages(a, s);
+    if (s->box_rows == 0)
+        s->spacing = (double)(pitch & -pitch);
     for (int c = 0; c < CACHES; c++) {
         double spacing = (double)tw_min(pitch & -pitch, way_bytes[c]);
         s->crowding[c] = s->rows * fmax(spacing, s->run * TW_LINE_BYTES);
@@ -235,6 +241,7 @@ static void run_loops(analysis *a, tw_traffic *traffic)
     start_streams(a, traffic);
     for (int i = 0; i < a->count; i++) {
         a->streams[i].tile_run = a->streams[i].run;
+        a->streams[i].tile_rows = a->streams[i].most_rows;
         a->streams[i].tile_lines = a->streams[i].lines;
     }
     a->level = TW_AT_OUTER;
@@ -255,6 +262,32 @@ static void run_loops(analysis *a, tw_traffic *traffic)
     start_streams(a, traffic);
 }
 
+/* The pieces of up to a line that all the boxes cut an access into. */
+static double count_box_lines(const analysis *a, int access)
+{
+    const tw_group *g = a->group;
+    const int64_t *box = a->tiling->tiles[TW_AT_USE];
+    int64_t size = tw_types[g->buffers[g->accesses[access].buffer].type].size;
+    tw_runs runs = tw_runs_of_box(g->accesses[access].strides, box, g->parallel, 0);
+    return (double)tw_axes_volume(g->extents, g->parallel & ~runs.along) *
+           (double)tw_tiling_count(a->tiling, TW_AT_USE, runs.along) *
+           (double)tw_divide_up(runs.length * size, TW_LINE_BYTES);
+}
+
+static void charge_joining(const analysis *a, double lines, tw_traffic *traffic)
+{
+    const double *cost = a->costs->of;
+    tw_runs runs = tw_join_runs(a->tiling);
+    double slot_bytes = (double)tw_join_bytes(a->tiling);
+    double rows = (double)tw_axes_volume(a->group->extents, a->group->parallel & ~runs.along) *
+                  (double)tw_tiling_count(a->tiling, TW_AT_INNER, runs.along);
+    traffic->stalled += rows * cost[TW_COST_JOIN_END];
+    traffic->busy += count_box_lines(a, 0) * cost[TW_COST_JOIN] +
+                     lines * cost[TW_COST_SLOT] *
+                         (miss_rate(2 * slot_bytes, a->capacity[0]) +
+                          4 * miss_rate(2 * slot_bytes, a->capacity[1]));
+}
+
 static void charge_streaming(const analysis *a, const stream *s, tw_traffic *traffic)
 {
     const double *cost = a->costs->of;
@@ -263,7 +296,9 @@ static void charge_streaming(const analysis *a, const stream *s, tw_traffic *tra
     /* Pieces of a line merge only if few other lines are open meanwhile. */
     double merged = 0.9 / s->box_rows;
     double ends = buffered ? 1 / s->tile_run : merged / s->steady_run + (1 - merged) / s->box_run;
-    if (!buffered && tw_tiling_alignment(a->tiling) == TW_LINE_BYTES)
+    if (a->tiling->schedule->join)
+        ends = 0;
+    else if (!buffered && tw_tiling_alignment(a->tiling) == TW_LINE_BYTES)
         ends = a->tiling->peeled == TW_NONE
                    ? 0
                    : TW_LINE_BYTES / s->element / (double)g->extents[a->tiling->peeled];
@@ -272,6 +307,12 @@ static void charge_streaming(const analysis *a, const stream *s, tw_traffic *tra
         lines * cost[TW_COST_STREAM] *
         (1 + (cost[TW_COST_STREAM_PARTIAL] + cost[TW_COST_STREAM_FRAGMENT] * fmin(ends, 4)) * ends +
          cost[TW_COST_STREAM_SCATTER] / (buffered ? s->tile_run : s->steady_run));
+    if (!buffered && g->term == TW_NONE)
+        cycles += lines * cost[TW_COST_STREAM] / fmax(s->steady_run, 1) *
+                  (cost[TW_COST_STREAM_SPREAD] * log2(s->tile_rows) +
+                   cost[TW_COST_STREAM_CROWD] * log2(fmin(fmax(s->spacing / 256, 1), 64)));
+    if (a->tiling->schedule->join)
+        charge_joining(a, lines, traffic);
     *(buffered ? &traffic->stalled : &traffic->draining) += cycles;
     if (buffered)
         traffic->stalled +=
@@ -281,12 +322,35 @@ static void charge_streaming(const analysis *a, const stream *s, tw_traffic *tra
              2 * cost[TW_COST_LINE_2] * miss_rate(s->tile_lines * TW_LINE_BYTES, a->capacity[1]));
 }
 
-/* Charges for issuing prefetches, and returns the share of the stream's lines that come in time. */
-static double charge_prefetches(const analysis *a, const stream *s, double tile_bytes,
-                                tw_traffic *traffic)
+/* How the lines of a stream are fetched before their use. */
+typedef struct {
+    double share;  /* that come in time */
+    double price;  /* of one that does, against a demanded line of a long run */
+    double jammed; /* the share of that price which stalls */
+} fetching;
+
+static fetching charge_ahead(const analysis *a, const stream *s, tw_traffic *traffic)
 {
+    const double *cost = a->costs->of;
+    double boxes = (double)tw_tiling_count(a->tiling, TW_AT_USE, a->group->parallel);
+    double lines = count_box_lines(a, s->access), lead = (double)tw_ahead_lead(a->tiling).bytes;
+    traffic->busy += lines * cost[TW_COST_AHEAD_LINE] + boxes * cost[TW_COST_AHEAD_BOX];
+    return (fetching){
+        lead / (lead + cost[TW_COST_AHEAD_LEAD]),
+        cost[TW_COST_AHEAD] +
+            cost[TW_COST_AHEAD_STEADY] * pow(fmax(s->steady_run, 1), -cost[TW_COST_DECAY]) +
+            cost[TW_COST_AHEAD_TILE] * pow(fmax(s->tile_run, 1), -cost[TW_COST_DECAY]),
+        lines / (lines + boxes * cost[TW_COST_AHEAD_EXCESS])};
+}
+
+/* Charges for issuing prefetches. */
+static fetching charge_prefetches(const analysis *a, const stream *s, double tile_bytes,
+                                  tw_traffic *traffic)
+{
+    if (s->access != TW_NONE && tw_ahead_fetches(a->tiling, s->access))
+        return charge_ahead(a, s, traffic);
     if (s->access == TW_NONE || !tw_tiling_prefetches(a->tiling, s->access))
-        return 0;
+        return (fetching){0};
     const double *cost = a->costs->of;
     double tiles =
         (double)tw_tiling_count(a->tiling, TW_AT_INNER, a->group->parallel | a->group->reduced);
@@ -295,17 +359,20 @@ static double charge_prefetches(const analysis *a, const stream *s, double tile_
                         tiles * s->tile_lines *
                             (cost[TW_COST_FETCH_LINE] +
                              cost[TW_COST_FETCH_ROW] / fmin(s->tile_run, fmax(burst, 1)));
-    return (1 - miss_rate(2 * tile_bytes, a->capacity[1])) * tile_bytes /
-           (tile_bytes + cost[TW_COST_LEAD]) * (1 - (double)a->tiling->tasks / tiles);
+    return (fetching){(1 - miss_rate(2 * tile_bytes, a->capacity[1])) * tile_bytes /
+                          (tile_bytes + cost[TW_COST_LEAD]) *
+                          (1 - (double)a->tiling->tasks / tiles),
+                      cost[TW_COST_FETCHED] + cost[TW_COST_FETCHED_SCATTER] *
+                                                  pow(fmax(s->tile_run, 1), -cost[TW_COST_DECAY]),
+                      burst / (burst + cost[TW_COST_BURST])};
 }
 
 static void charge(const analysis *a, const stream *s, double tile_bytes, tw_traffic *traffic)
 {
     const double *cost = a->costs->of;
     const tw_schedule *schedule = a->tiling->schedule;
-    double ahead = charge_prefetches(a, s, tile_bytes, traffic), exposed = 1;
-    double burst = ahead > 0 ? s->tile_lines / a->ticks : 0;
-    double jammed = burst / (burst + cost[TW_COST_BURST]);
+    fetching fetched = charge_prefetches(a, s, tile_bytes, traffic);
+    double exposed = 1;
     if (s->access == 0 && (schedule->prefetch & TW_PREFETCH_BOX)) {
         exposed *=
             cost[TW_COST_COVER] /
@@ -316,7 +383,7 @@ static void charge(const analysis *a, const stream *s, double tile_bytes, tw_tra
         double lines = fmax(s->misses[c] - (c == 1 ? s->misses[2] : 0), 0);
         double cycles = lines * cost[TW_COST_LINE + c];
         traffic->draining += s->access == 0 ? cycles * cost[TW_COST_WRITE] : 0;
-        double early = c ? ahead * cycles : 0, late = cycles - early;
+        double early = c ? fetched.share * cycles : 0, late = cycles - early;
         double stalls =
             late * cost[(s->access ? TW_COST_SCATTER : TW_COST_WRITE_SCATTER) + c] * s->scatter;
         /* The output of a sum is touched in bursts, which the hardware does not run ahead of. */
@@ -324,10 +391,8 @@ static void charge(const analysis *a, const stream *s, double tile_bytes, tw_tra
             stalls +=
                 late * (c == 2 ? 1 : 0.3) *
                 cost[a->tiling->anatomy->reads_output ? TW_COST_UPDATE_STALL : TW_COST_WRITE_STALL];
-        early *= cost[TW_COST_FETCHED] +
-                 cost[TW_COST_FETCHED_SCATTER] * pow(fmax(s->tile_run, 1), -cost[TW_COST_DECAY]);
-        traffic->flowing += early * (1 - jammed);
-        traffic->stalled += early * jammed;
+        traffic->flowing += early * fetched.price * (1 - fetched.jammed);
+        traffic->stalled += early * fetched.price * fetched.jammed;
         if (s->access != TW_NONE && s->stage != TW_NONE) {
             traffic->filling[s->stage] += late + stalls * cost[TW_COST_FILL_SCATTER];
         } else {
@@ -339,6 +404,22 @@ static void charge(const analysis *a, const stream *s, double tile_bytes, tw_tra
                                           cost[TW_COST_LINE + c] * cost[TW_COST_SCRATCH_WRITE] *
                                           miss_rate(s->lines * TW_LINE_BYTES * 1.5, a->capacity[c]);
     }
+}
+
+/* Of the whole problem, where reads of one tensor in several orders meet the same lines. */
+static double distinct_bytes(const analysis *a)
+{
+    const tw_access *accesses = a->group->accesses;
+    double bytes = occupied_bytes(a);
+    for (int i = 1; i < a->count; i++) {
+        const stream *s = &a->streams[i];
+        bool repeats = false;
+        for (const stream *t = a->streams; t < s && s->access != TW_NONE; t++)
+            repeats |= t->access != TW_NONE && t->axes == s->axes &&
+                       accesses[t->access].buffer == accesses[s->access].buffer;
+        bytes -= repeats ? s->lines * TW_LINE_BYTES : 0;
+    }
+    return bytes;
 }
 
 /* A pointer that a loop moves comes back to its data only after all the rest. */
@@ -371,7 +452,7 @@ tw_traffic tw_traffic_estimate(const tw_tiling *tiling, const tw_costs *costs)
         tiling->schedule->prefetch > TW_PREFETCH_BOX ? (double)tw_tiling_ticks(tiling, pieces) : 1;
     find_streams(&a);
     run_loops(&a, &traffic);
-    double occupied = occupied_bytes(&a) / threads, tile_bytes = 0;
+    double occupied = distinct_bytes(&a) / threads, tile_bytes = 0;
     for (int i = 0; i < a.count; i++)
         if (a.streams[i].access != 0 || tiling->schedule->store == TW_STORE_PLAIN)
             tile_bytes += a.streams[i].tile_lines * TW_LINE_BYTES *

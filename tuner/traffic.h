@@ -6,6 +6,7 @@
 
 /* Over the whole problem, as if on one core. */
 typedef struct {
+    double busy;                   /* instructions that serve the traffic */
     double flowing;                /* can hide behind the main nest's arithmetic */
     double draining;               /* likewise, but on the way out */
     double stalled;                /* cannot */

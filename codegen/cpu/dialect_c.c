@@ -3,7 +3,7 @@
 #include "codegen/ir/dialect.h"
 
 extern const char tw_prelude_common[], tw_prelude_vector[], tw_prelude_maths_library[],
-    tw_prelude_maths[], tw_prelude_lanes[];
+    tw_prelude_maths[], tw_prelude_lanes[], tw_prelude_join[];
 
 static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_LINEAR] = "$+",
@@ -37,6 +37,9 @@ static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_STORE] = "$T_store($A, $1, $M);",
     [TW_IR_STREAM] = "$T_stream($A, $1, $M, $G);",
     [TW_IR_STREAM_COPY] = "tw_stream_copy($A, $S + $1, $2 * sizeof($E));",
+    [TW_IR_JOIN] = "tw_join($A, (tw_line)$1, __builtin_popcount($M) * sizeof($E), $S, $G, $2);",
+    [TW_IR_JOIN_START] = "tw_join_start($S, $G);",
+    [TW_IR_JOIN_END] = "tw_join_end($S, $G);",
     [TW_IR_SCATTER] = "TW_SCATTER($A, $2, =, $1, $M);",
     [TW_IR_SCATTER_ADD] = "TW_SCATTER($A, $2, +=, $1, $M);",
     [TW_IR_FENCE] = "tw_fence();",
@@ -156,6 +159,8 @@ static void add_preludes(const tw_ir_node *node, int lanes, preludes *printed, t
                          is_remainder(node);
     if (goes_by_lanes && is_first(&printed->lanes))
         tw_text_format(text, "\n%s", tw_prelude_lanes);
+    if (node->code == TW_IR_JOIN_START)
+        tw_text_format(text, "\n%s", tw_prelude_join);
     if (!node->is_placed || node->form == TW_IR_SCALAR || node->code > TW_IR_STREAM)
         return;
     if (is_first(&printed->vector[node->type][lanes]))

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "codegen/cpu/ahead.h"
 #include "codegen/cpu/fold.h"
+#include "codegen/cpu/join.h"
 #include "codegen/cpu/prefetch.h"
 #include "codegen/graph.h"
 #include "codegen/indirect.h"
@@ -25,8 +27,9 @@ typedef struct {
     tw_order parallel, reduced;
     tw_grid grid;
     tw_prefetcher prefetcher;
+    tw_joiner joiner;
     int64_t pieces[TW_MAX_AXES]; /* of a sum, between ticks */
-    const tw_tile *tile;         /* the inner tile in hand */
+    const tw_tile *tile, *next;  /* the inner tile in hand, and the one after it */
     tw_id is_first_pass;
 } nest;
 
@@ -63,6 +66,8 @@ static void make_scratch(nest *n)
         tw_tiling_buffer_layout(n->tiling, &layout);
         make_scratch_site(n, &layout, &n->buffer);
     }
+    if (n->schedule->join)
+        tw_joiner_start(n->ir, n->tiling, n->scratch_bytes, &n->joiner);
     n->plain = n->staged = (tw_formulas){n->ir, n->group, n->extents, n->sites, NULL};
     n->staged.staged = staged;
 }
@@ -235,10 +240,11 @@ static void compute_box(nest *n, const tw_frame *box, bool is_typical)
     tw_frame frame = *box;
     if (is_typical && g->term == TW_NONE)
         tw_prefetcher_tick(&n->prefetcher);
+    tw_ahead_fetch(n->tiling, n->sites, box, n->tile, n->next);
     tw_ir_pin_loads(n->ir);
     tw_frame_arrange_as(&frame, site, g->parallel);
     if (n->schedule->prefetch & TW_PREFETCH_BOX)
-        tw_frame_prefetch(&frame, site);
+        tw_frame_prefetch(&frame, site, TW_IR_PREFETCH);
     tw_bundle total = g->term == TW_NONE ? (tw_bundle){0} : sum_box(n, box, &frame, is_typical);
     const tw_formulas *formulas = g->term == TW_NONE ? &n->staged : &n->plain;
     const tw_id first = g->update == g->result ? tw_ir_int(n->ir, 1) : n->is_first_pass;
@@ -248,7 +254,9 @@ static void compute_box(nest *n, const tw_frame *box, bool is_typical)
             continue;
         tw_bundle values =
             tw_formula_evaluate(formulas, &frame, later ? g->update : g->result, total);
-        if (!n->tiling->anatomy->scatters)
+        if (n->schedule->join)
+            tw_joiner_store(&n->joiner, &frame, site, values);
+        else if (!n->tiling->anatomy->scatters)
             tw_frame_store(&frame, site, values,
                            store == TW_STORE_STREAM ? g->buffers[0].phase : TW_NONE);
         tw_ir_close(n->ir);
@@ -353,11 +361,12 @@ static void run_pass(nest *n, const tw_tile *outer, tw_id pass)
     fill_stages(n, TW_AT_INNER, &tile);
     plan_prefetch(n, &next);
     TW_EACH_AXIS (axis, n->group->parallel)
-        n->buffer.origin[axis] = tile.axes[axis].first;
+        n->buffer.origin[axis] = n->joiner.slots.origin[axis] = tile.axes[axis].first;
     n->tile = &tile;
+    n->next = &next;
     tw_frame frame = tw_frame_start(&n->grid);
     tw_tile_each_box(&tile, &n->parallel, &frame, run_box, n);
-    n->tile = NULL;
+    n->tile = n->next = NULL;
     if (n->schedule->store == TW_STORE_BUFFERED)
         flush_buffer(n, &tile);
     tw_prefetcher_finish(&n->prefetcher);
@@ -444,6 +453,8 @@ tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *tiling, int64_t part_stri
         tw_ir_loop(ir, tw_ir_leaf(ir, TW_IR_FIRST_TASK, 0), tw_ir_leaf(ir, TW_IR_LAST_TASK, 0));
     run_task(n, &whole, task, part_stride);
     tw_ir_close(ir);
+    if (n->schedule->join)
+        tw_joiner_finish(ir, &n->joiner);
     if (n->schedule->store != TW_STORE_PLAIN)
         tw_ir_statement(ir, tw_ir_blank(TW_IR_FENCE, TW_I64));
     return ir;

@@ -192,7 +192,7 @@ void tw_block_share(tw_block_shape *shape)
 {
     const tw_schedule *s = shape->tiling.schedule;
     shape->shared_bytes = 0;
-    for (int stage = 0; stage < TW_MAX_STAGES; stage++) {
+    for (int stage = 0; stage < TW_MAX_REUSED; stage++) {
         shape->tiles[1 + stage].is_used = s->places[stage] != TW_AT_USE;
         if (shape->tiles[1 + stage].is_used)
             share_stage(shape, stage);

@@ -42,7 +42,7 @@ static tw_corner select_stage(tw_thread *t, int stage, const tw_corner *pass, tw
 
 void tw_stages_select(tw_thread *t, const tw_corner *pass, tw_id slot)
 {
-    for (int stage = 0; stage < TW_MAX_STAGES; stage++)
+    for (int stage = 0; stage < TW_MAX_REUSED; stage++)
         if (t->shape->tiles[1 + stage].is_used)
             select_stage(t, stage, pass, slot);
 }
@@ -108,7 +108,7 @@ bool tw_thread_has_stages(const tw_thread *t, bool only_async)
 
 void tw_stages_fill(tw_thread *t, const tw_corner *pass, tw_id slot, tw_id is_wanted)
 {
-    for (int stage = 0; stage < TW_MAX_STAGES; stage++) {
+    for (int stage = 0; stage < TW_MAX_REUSED; stage++) {
         const tw_shared_tile *tile = &t->shape->tiles[1 + stage];
         if (!tile->is_used || is_wanted == tw_ir_int(t->ir, 0))
             continue;

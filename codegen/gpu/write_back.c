@@ -139,6 +139,6 @@ void tw_thread_prefetch(tw_thread *t)
     tw_spot spot = tw_spot_start(&t->grid, &t->corner);
     for (int point = 0; point < tw_deal_points(writing_hand(t)->deal); point++) {
         visit_output(t, &spot, point);
-        tw_frame_prefetch(&spot.frame, &t->sites[0]);
+        tw_frame_prefetch(&spot.frame, &t->sites[0], TW_IR_PREFETCH);
     }
 }

@@ -88,6 +88,7 @@ static void bad_schedules_say_why(void **state)
         {"inner=2:100 places=whole run_time=yes", "cannot be computed at that level"},
         {"inner=2:100 store=stream", "written once"},
         {"inner=2:100 peel=yes", "peeling needs"},
+        {"inner=2:100 join=yes", "joining needs"},
     };
     test_step step;
     test_step_open(&step, gemm_tensors, gemm);
@@ -100,6 +101,20 @@ static void bad_schedules_say_why(void **state)
         assert_int_equal(err.status, TW_ERR_SCHEDULE);
         test_expect_text(err.message, cases[c][1]);
     }
+    test_problem_close(&step.problem);
+}
+
+static void a_join_has_a_limit_on_its_slots(void **state)
+{
+    (void)state;
+    test_step step;
+    test_step_open(&step, "A: f32[2, 20000] | C: f32[20000, 2]", "C[i,j] = A[j,i]");
+    tw_target target = find_target("avx512");
+    tw_schedule schedule;
+    tw_error err = {0};
+    tw_schedule_parse("order=1,0 store=stream join=yes", step.group, &schedule, NULL);
+    assert_int_equal(tw_schedule_check(&schedule, step.group, &target, &err), TW_ERR_SCHEDULE);
+    test_expect_text(err.message, "too many rows to join");
     test_problem_close(&step.problem);
 }
 
@@ -137,6 +152,13 @@ static void peeled_and_streamed_outputs_are_exact(void **state)
          "peel=yes"},
         {"A: f64[21, 13] | B: f64[40, 13] | C: f64[21, 40]", "C[i,j] = A[i,k] * B[j,k]",
          "box=0:4,1:24 lanes=1 inner=2:5 places=whole,outer peel=yes prefetch=7"},
+        {"A: f32[83, 37] | C: f32[37, 83]", "C[i,j] = A[j,i]",
+         "threads=2 box=0:4,1:16 inner=0:20,1:32 outer=1:64 order=1,0 store=stream join=yes "
+         "prefetch=8"},
+        {"A: c64[5, 6, 7] | C: c64[7, 6, 5]", "C[i,j,k] = A[k,j,i]",
+         "box=0:4,2:3 order=1,2,0 store=stream join=yes prefetch=8"},
+        {"A: f64[9, 11, 10] | B: f64[11, 10, 9] | C: f64[10, 9, 11]",
+         "C[i,j,k] = A[j,k,i] + B[k,i,j]", "box=2:8 inner=0:8,1:8 places=inner,inner prefetch=16"},
     };
     const char *names[TEST_MAX_TARGETS];
     int target_count = test_targets(names);
@@ -152,6 +174,7 @@ static void peeled_and_streamed_outputs_are_exact(void **state)
         tw_error err;
         assert_int_equal(tw_schedule_parse(row[2], step.group, &schedule, NULL), TW_OK);
         schedule.store = target.has_streaming ? schedule.store : TW_STORE_PLAIN;
+        schedule.join &= target.vector_bytes == TW_LINE_BYTES;
         if (tw_kernel_create(step.group, &schedule, &target, false, &kernel, &err) != TW_OK)
             fail_msg("%s: %s", row[2], err.message);
         check_at_phases(&step, test_problem_array(&step.problem, "C"), step.group, kernel);
@@ -213,6 +236,7 @@ int main(void)
         cmocka_unit_test(the_stored_forms_stay_as_released),
         cmocka_unit_test(random_schedules_parse_back),
         cmocka_unit_test(bad_schedules_say_why),
+        cmocka_unit_test(a_join_has_a_limit_on_its_slots),
         TEST_IN_SANDBOX(peeled_and_streamed_outputs_are_exact),
         cmocka_unit_test(the_first_choice_is_repeatable_and_keeps_to_the_cap),
         cmocka_unit_test(the_search_keeps_the_fastest_that_worked),

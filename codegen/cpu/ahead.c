@@ -1,0 +1,100 @@
+/* Counts the loops of a tile forward, with a carry from each to the one outside it. */
+#include "codegen/cpu/ahead.h"
+
+#include "base/numbers.h"
+#include "codegen/graph.h"
+
+enum { LEAD_BYTES = 16 << 10 };
+
+static int64_t element_bytes(const tw_group *g, int access)
+{
+    return tw_types[g->buffers[g->accesses[access].buffer].type].size;
+}
+
+bool tw_ahead_fetches(const tw_tiling *tiling, int access)
+{
+    const tw_anatomy *anatomy = tiling->anatomy;
+    const tw_group *g = anatomy->group;
+    const tw_schedule *s = tiling->schedule;
+    if (!(s->prefetch & (access ? TW_PREFETCH_INPUT_AHEAD : TW_PREFETCH_OUTPUT_AHEAD)) ||
+        g->term != TW_NONE || s->run_time || anatomy->scatters)
+        return false;
+    for (int stage = 0; stage < anatomy->stage_count; stage++)
+        if (anatomy->stages[stage].access == access && s->places[stage] != TW_AT_USE)
+            return false;
+    return g->parallel && tw_access_axes(g, &g->accesses[access]) == g->parallel &&
+           !tw_access_is_shifted(g, access);
+}
+
+tw_lead tw_ahead_lead(const tw_tiling *tiling)
+{
+    const tw_group *g = tiling->anatomy->group;
+    const int64_t *box = tiling->tiles[TW_AT_USE], *tile = tiling->tiles[TW_AT_INNER];
+    int64_t step = 0;
+    for (int a = 0; a < g->access_count; a++)
+        if (tw_ahead_fetches(tiling, a))
+            step += tw_axes_volume(box, g->parallel) * element_bytes(g, a);
+    tw_lead lead = {TW_NONE, 0, step};
+    int ordered[TW_MAX_AXES];
+    for (int k = tw_tiling_order(tiling, g->parallel, ordered) - 1; k >= 0 && step; k--) {
+        int64_t trips = tw_divide_up(tile[ordered[k]], box[ordered[k]]);
+        if (trips == 1)
+            continue;
+        int64_t boxes = tw_min(tw_divide_up(LEAD_BYTES, step), trips);
+        lead = (tw_lead){ordered[k], boxes, boxes * step};
+        if (lead.bytes >= LEAD_BYTES)
+            break;
+        step *= trips;
+    }
+    return lead;
+}
+
+static void advance(const tw_tiling *tiling, const tw_tile *tile, const tw_tile *next,
+                    tw_frame *frame)
+{
+    tw_ir *ir = frame->grid->ir;
+    tw_axes parallel = tiling->anatomy->group->parallel;
+    const int64_t *box = tiling->tiles[TW_AT_USE];
+    tw_lead lead = tw_ahead_lead(tiling);
+    tw_id carry = tw_ir_int(ir, 1);
+    int ordered[TW_MAX_AXES], k = tw_tiling_order(tiling, parallel, ordered) - 1;
+    while (k >= 0 && ordered[k] != lead.axis)
+        k--;
+    for (; k >= 0; k--) {
+        int axis = ordered[k];
+        const tw_span *span = &tile->axes[axis];
+        if (tiling->tiles[TW_AT_INNER][axis] <= box[axis])
+            continue;
+        int64_t by = box[axis] * (axis == lead.axis ? lead.boxes : 1);
+        tw_id moved = tw_ir_add_scaled(ir, frame->origin[axis], carry, by);
+        tw_id trips = tw_ir_scalar_by(ir, TW_IR_DIVIDE,
+                                      tw_ir_offset(ir, span->length, box[axis] - 1), box[axis]);
+        tw_id last = tw_ir_offset(ir, tw_ir_add_scaled(ir, span->first, span->length, 1), -1);
+        carry = tw_ir_scalar(ir, TW_IR_LESS, last, moved);
+        frame->origin[axis] =
+            tw_ir_add_scaled(ir, moved, tw_ir_scalar(ir, TW_IR_TIMES, carry, trips), -box[axis]);
+    }
+    TW_EACH_AXIS (axis, parallel) {
+        tw_id jump = tw_ir_add_scaled(ir, next->axes[axis].first, tile->axes[axis].first, -1);
+        frame->origin[axis] = tw_ir_add_scaled(ir, frame->origin[axis],
+                                               tw_ir_scalar(ir, TW_IR_TIMES, carry, jump), 1);
+    }
+    if (lead.axis != TW_NONE) {
+        frame->first[lead.axis] = 0;
+        frame->end[lead.axis] = (int)box[lead.axis];
+    }
+}
+
+void tw_ahead_fetch(const tw_tiling *tiling, const tw_site *sites, const tw_frame *box,
+                    const tw_tile *tile, const tw_tile *next)
+{
+    const tw_group *g = tiling->anatomy->group;
+    if (!tw_ahead_lead(tiling).bytes)
+        return;
+    tw_frame later = *box;
+    advance(tiling, tile, next, &later);
+    tw_frame_arrange_as(&later, &sites[0], g->parallel);
+    for (int a = 0; a < g->access_count; a++)
+        if (tw_ahead_fetches(tiling, a))
+            tw_frame_prefetch(&later, &sites[a], TW_IR_PREFETCH_FAR);
+}
