@@ -117,7 +117,9 @@ static void measure(const analysis *a, stream *s)
         return;
     }
     const int64_t *strides = a->group->accesses[s->access].strides;
-    int64_t length = 1, gap = (int64_t)(TW_LINE_BYTES / s->element), pitch = 0;
+    /* A streamed line with a gap in it is written in parts. */
+    bool on_lines = s->access == 0 && a->tiling->schedule->store != TW_STORE_PLAIN;
+    int64_t length = 1, gap = on_lines ? 0 : (int64_t)(TW_LINE_BYTES / s->element), pitch = 0;
     s->rows = 1;
     for (int k = 0; k < s->count; k++) {
         int64_t stride = llabs(strides[s->sorted[k]]), extent = a->extents[s->sorted[k]];
@@ -128,7 +130,6 @@ static void measure(const analysis *a, stream *s)
             pitch |= stride * (int64_t)s->element;
         }
     }
-    bool on_lines = s->access == 0 && a->tiling->schedule->store != TW_STORE_PLAIN;
     s->run = ((double)length - !on_lines) * s->element / TW_LINE_BYTES + !on_lines;
     s->lines = s->rows * s->run;
     s->pages = count_pages(a, s);
