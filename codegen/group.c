@@ -181,7 +181,7 @@ void tw_group_print(const tw_group *group, tw_text *text)
                        tw_types[group->buffers[access->buffer].type].name, access->buffer,
                        access->offset);
         print_list(text, access->strides, group->axis_count);
-        tw_text_add(text, "]");
+        tw_text_add(text, group->buffers[access->buffer].is_on_chip ? "]on-chip" : "]");
     }
     for (int n = 0; n <= group->result; n++)
         print_node(group, &group->nodes[n], text);

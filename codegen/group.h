@@ -34,6 +34,7 @@ typedef struct {
     int64_t travel;    /* how many elements further loops move the pointer, in all */
     bool is_bounded;   /* its integers lie between these, and gathers may rely on that: */
     int64_t least, most;
+    bool is_on_chip; /* it lies in the shared memory of a fused kernel */
 } tw_buffer;
 
 /* The element at offset + sum(strides[axis] * position[axis]). Access 0 is the output. */

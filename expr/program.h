@@ -166,6 +166,10 @@ struct tw_statement {
      * its own copy of the tensors that are `is_private`. They write different elements of others.
      */
     bool is_independent;
+
+    /* Likewise, but on a GPU, and for several loops of a nest: a pass is a block, which first
+     * computes for itself the private tensors of the loops around it. */
+    bool is_on_chip;
 };
 
 typedef struct {

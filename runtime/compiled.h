@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "codegen/plan/steps.h"
+#include "codegen/gpu/fused.h"
 #include "runtime/array.h"
 #include "runtime/executable.h"
 #include "runtime/kernel.h"
@@ -16,12 +16,19 @@ typedef struct {
     tw_problem problem;
     int leader;
     bool is_in_crew;
-    double runs; /* of all the kernels that it leads, in one run of the plan */
+    bool is_fused; /* a step of a fused kernel, which has no kernel of its own */
+    double runs;   /* of all the kernels that it leads, in one run of the plan */
     tw_schedule schedule;
     double measured; /* seconds; 0 if the schedule was not timed */
     tw_kernel *kernel;
     tw_kernel *_Atomic twin; /* on a GPU, for pointers that `kernel` does not accept */
 } tw_compiled_step;
+
+typedef struct {
+    tw_fused fused;
+    tw_kernel *kernel;
+    tw_kernel *_Atomic twin;
+} tw_compiled_nest;
 
 /* What the runtime adds to a step. */
 typedef struct {
@@ -34,7 +41,14 @@ typedef struct {
     bool is_check;              /* a kernel that writes the fault */
     bool is_in_crew;            /* it runs on one thread, beside other passes of a loop */
     double crew_seconds;        /* roughly, of a loop whose passes go to threads; otherwise 0 */
+    tw_compiled_nest *nest;     /* of a loop that is one kernel on a GPU */
+    bool is_fused;              /* it is such a loop, or stands in one */
 } tw_action;
+
+static inline bool tw_action_launches(const tw_action *action)
+{
+    return action->nest || (action->compiled && !action->is_fused);
+}
 
 struct tw_executable {
     tw_arena arena;
@@ -57,6 +71,12 @@ struct tw_executable {
     size_t memory;           /* the cap; 0 for none */
     tw_array *_Atomic spare; /* a workspace that is kept between runs */
 
+    /* What fused kernels keep in shared memory has its `offsets` there. */
+    int nest_count;
+    tw_compiled_nest *nests;
+    bool *is_on_chip;
+    size_t chip_bytes;
+
     tw_device *device;
     void *tables; /* on the device, where the plan's storages point once it is loaded */
     pthread_mutex_t twinning;
@@ -71,6 +91,10 @@ void tw_executable_form_crews(tw_executable *e, int threads);
 /* Lists the distinct kernels, and gives each a schedule. */
 tw_status tw_executable_choose(tw_executable *e, const tw_settings *settings, tw_error *err);
 
+/* Gives schedules to the steps of fused kernels, which must have their berth; or to the others. */
+tw_status tw_executable_schedule(tw_executable *e, bool is_fused, const tw_settings *settings,
+                                 tw_error *err);
+
 /* Compiles or loads the kernels that are missing. */
 tw_status tw_executable_compile(tw_executable *e, tw_error *err);
 
@@ -78,11 +102,14 @@ tw_status tw_executable_compile(tw_executable *e, tw_error *err);
 tw_status tw_executable_make_kernel(const tw_executable *e, const tw_group *group,
                                     const tw_schedule *schedule, tw_kernel **kernel, tw_error *err);
 
+tw_status tw_executable_make_fused(const tw_executable *e, const tw_fused *fused, bool narrow,
+                                   tw_kernel **kernel, tw_error *err);
+
 /* Copies the constant tables to the device, once. */
 tw_status tw_executable_move_tables(tw_executable *e, tw_error *err);
 
-/* Queues the step's kernel, or its twin. `scratch` has the room that `workspace_bytes` allows. */
-tw_status tw_executable_queue(tw_executable *e, tw_compiled_step *step, void *const *buffers,
+/* Queues the action's kernel, or its twin. `scratch` has the room that `workspace_bytes` allows. */
+tw_status tw_executable_queue(tw_executable *e, const tw_action *action, void *const *buffers,
                               void *scratch, void *stream, tw_error *err);
 
 /* Gives a step the schedule that is remembered for it, or else the model's. For `is_minor`, see
@@ -95,6 +122,11 @@ tw_status tw_step_remember(const tw_compiled_step *step, tw_error *err);
 
 /* A guess at one thread's time, before there is a schedule. */
 double tw_step_rough_seconds(const tw_group *group);
+
+static inline double tw_step_rough_total(const tw_compiled_step *step)
+{
+    return step->runs * tw_step_rough_seconds(step->problem.group);
+}
 
 /* The measured time, or else the model's. */
 double tw_step_seconds(const tw_compiled_step *step);

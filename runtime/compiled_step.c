@@ -6,12 +6,17 @@
 #include "runtime/compiled.h"
 #include "runtime/gpu/cublas.h"
 #include "tuner/choose.h"
+#include "tuner/gpu/blocks.h"
 #include "tuner/winners.h"
 
 static tw_winner_key make_key(const tw_problem *problem, tw_text *name)
 {
     tw_group_print(problem->group, name);
     tw_text_add(name, problem->is_minor ? " minor" : "");
+    const tw_berth *berth = &problem->berth;
+    if (berth->warps)
+        tw_text_format(name, " berth=%d,%d,%zu,%d", berth->warps, berth->resident,
+                       berth->shared_bytes, berth->attempt);
     return (tw_winner_key){.target = problem->target,
                            .threads = problem->threads,
                            .problem = tw_text_string(name),
@@ -46,18 +51,23 @@ double tw_step_seconds(const tw_compiled_step *step)
 {
     if (step->measured > 0 || step->schedule.blas)
         return step->measured;
-    tw_anatomy anatomy;
-    tw_tiling tiling;
-    tw_costs costs = tw_usual_costs;
-    tile(step, &anatomy, &tiling);
-    return tw_model_estimate(&tiling, &costs).seconds;
+    tw_space space;
+    tw_space_make(&step->problem, 1, &space);
+    return tw_choose_seconds(&space, &step->schedule);
+}
+
+static bool suits_berth(const tw_compiled_step *step)
+{
+    tw_space space;
+    tw_space_make(&step->problem, 1, &space);
+    return !step->schedule.blas && tw_blocks_shape(&space, &step->schedule);
 }
 
 static bool is_usable(const tw_compiled_step *step)
 {
     const tw_problem *problem = &step->problem;
     return tw_schedule_check(&step->schedule, problem->group, problem->target, NULL) == TW_OK &&
-           step->schedule.threads <= problem->threads &&
+           (!step->is_fused || suits_berth(step)) && step->schedule.threads <= problem->threads &&
            (step->schedule.blas ? problem->memory == SIZE_MAX
                                 : tw_step_scratch_bytes(step) <= problem->memory);
 }
@@ -149,7 +159,7 @@ static tw_status ask_model(tw_compiled_step *step, bool uses_disk, tw_error *err
         return TW_OK;
     step->measured = 0;
     TW_TRY(tw_choose_first(&step->problem, &step->schedule, err));
-    if (tw_target_is_gpu(step->problem.target) && !avoid_spills(step))
+    if (tw_target_is_gpu(step->problem.target) && !step->is_fused && !avoid_spills(step))
         return TW_OK; /* a run will say why; explaining needs no compiler */
     /* This only saves time on the next start, so a cache that cannot take it is no error. */
     if (uses_disk && step->problem.memory == SIZE_MAX)

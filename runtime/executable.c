@@ -94,7 +94,9 @@ static tw_status plan_to_fit(tw_executable *e, const tw_view *views, const tw_se
         tw_fusion fusion = tw_program_fuse(&e->arena, written, &options);
         if (status == TW_OK || fusion.program != e->program)
             status = plan(e, &fusion, views, settings, err);
-        if (status == TW_ERR_UNSUPPORTED && !options.splits)
+        if (status == TW_ERR_SCHEDULE && !options.off_chip)
+            options.off_chip = tw_arena_format(&e->arena, "%s", err ? err->message : "");
+        else if (status == TW_ERR_UNSUPPORTED && !options.splits)
             options.splits = true;
         else if (status == TW_ERR_MEMORY && options.memory && options.pressure < TW_MAX_PRESSURE)
             options.pressure++;
@@ -144,6 +146,10 @@ void tw_executable_destroy(tw_executable *e)
     for (int k = 0; k < e->kernel_count; k++) {
         tw_kernel_destroy(e->kernels[k].kernel);
         tw_kernel_destroy(e->kernels[k].twin);
+    }
+    for (int n = 0; n < e->nest_count; n++) {
+        tw_kernel_destroy(e->nests[n].kernel);
+        tw_kernel_destroy(e->nests[n].twin);
     }
     if (e->device) {
         tw_device_free(e->device, e->tables);
@@ -252,6 +258,13 @@ static tw_status tune_by_weight(tw_executable *e, double *weights, progress *p, 
     return TW_OK;
 }
 
+/* Sampled elements cannot show that a scatter is right, and a step of a fused kernel cannot run
+ * alone, so these keep the model's choice. */
+static bool is_tunable(const tw_compiled_step *step)
+{
+    return !step->is_fused && !tw_group_scatters(step->problem.group);
+}
+
 tw_status tw_executable_tune(tw_executable *e, double seconds, tw_tuning_callback *callback,
                              void *context, tw_error *err)
 {
@@ -261,8 +274,7 @@ tw_status tw_executable_tune(tw_executable *e, double seconds, tw_tuning_callbac
     if (!weights)
         return tw_error_set(err, TW_ERR_MEMORY, "out of memory");
     for (int k = 0; k < e->kernel_count; k++) {
-        /* Sampled elements cannot show that a scatter is right, so it keeps the model's choice. */
-        if (e->kernels[k].leader != k || tw_group_scatters(e->kernels[k].problem.group))
+        if (e->kernels[k].leader != k || !is_tunable(&e->kernels[k]))
             continue;
         weights[k] = fmax(tw_step_seconds(&e->kernels[k]), 1e-9) * runs_in_turn(e, &e->kernels[k]);
         p.kernel_count++;
@@ -281,7 +293,7 @@ int tw_executable_kernel_count(const tw_executable *e)
 {
     int count = 0;
     for (int s = 0; s < e->plan.step_count; s++)
-        count += e->plan.steps[s].kind == TW_STEP_KERNEL;
+        count += tw_action_launches(&e->actions[s]);
     return count;
 }
 
@@ -302,7 +314,7 @@ tw_work tw_executable_work(const tw_executable *e)
         work.bytes_read += action->runs * read;
         work.bytes_written += action->runs * written;
         work.tuned |= action->compiled->measured > 0;
-        is_untuned |= action->compiled->measured == 0 && !tw_group_scatters(g);
+        is_untuned |= action->compiled->measured == 0 && is_tunable(action->compiled);
         single += tw_types[g->nodes[g->term == TW_NONE ? g->result : g->term].type].part == TW_F32
                       ? flops
                       : 0;

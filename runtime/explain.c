@@ -9,9 +9,15 @@
 
 enum { SHARED_BYTES_UNASKED = 48 << 10 }; /* what a CUDA kernel may have without opting in */
 
+/* For the loop of a fused kernel, this is its launch. */
+static const tw_step *step_at(const tw_executable *e, int s)
+{
+    return e->actions[s].nest ? &e->actions[s].nest->fused.call : &e->plan.steps[s];
+}
+
 static const char *storage_name(const tw_executable *e, int step, int buffer)
 {
-    return e->plan.storages[e->plan.steps[step].storages[buffer]].name;
+    return e->plan.storages[step_at(e, step)->storages[buffer]].name;
 }
 
 static void explain_axes(const tw_executable *e, int step, tw_text *text)
@@ -73,9 +79,10 @@ static void explain_storages(const tw_executable *e, tw_text *text)
     double apart = 0;
     for (int s = 0; s < e->plan.storage_count; s++) {
         const tw_storage *storage = &e->plan.storages[s];
-        apart += (double)storage->bytes;
+        apart += e->is_on_chip[s] ? 0 : (double)storage->bytes;
         if (storage->bytes && !storage->counter)
-            tw_text_format(text, "stored: %s, %zu bytes\n", storage->name, storage->bytes);
+            tw_text_format(text, "%s: %s, %zu bytes\n", e->is_on_chip[s] ? "on chip" : "stored",
+                           storage->name, storage->bytes);
     }
     if (apart > (double)e->stored_bytes)
         tw_text_format(text, "these share %zu bytes, since not all are needed at once\n",
@@ -85,7 +92,7 @@ static void explain_storages(const tw_executable *e, tw_text *text)
 /* Says how a kernel's pointers follow the loops around it, a line each. */
 static void print_moves(const tw_executable *e, int step, const char *start, tw_text *text)
 {
-    const tw_step *kernel = &e->plan.steps[step];
+    const tw_step *kernel = step_at(e, step);
     for (const tw_move *move = kernel->moves; move < kernel->moves + kernel->move_count; move++)
         tw_text_format(text, "%spointer %d, to %s, moves by %" PRId64 " * %s elements\n", start,
                        move->buffer, storage_name(e, step, move->buffer), move->stride,
@@ -134,10 +141,16 @@ static void print_outline(const tw_executable *e, const char *start, tw_text *te
         depth -= step->kind == TW_STEP_END;
         tw_text_format(text, "%s%*s", start, 2 * (depth - (step->kind == TW_STEP_ELSE)), "");
         depth += step->kind == TW_STEP_LOOP || step->kind == TW_STEP_IF;
+        if (tw_action_launches(&e->actions[s]))
+            tw_text_format(text, e->actions[s].nest ? "kernel %d, fused: " : "kernel %d ",
+                           kernel++);
         if (step->kind == TW_STEP_KERNEL)
-            tw_text_format(text, "kernel %d writes %s", kernel++, storage_name(e, s, 0));
+            tw_text_format(text, "%swrites %s", e->actions[s].is_fused ? "a step " : "",
+                           storage_name(e, s, 0));
         else
             print_steering(e, step, text);
+        if (step->kind == TW_STEP_LOOP && step->statement->is_on_chip)
+            tw_text_add(text, ", its passes dealt to blocks");
         if (e->actions[s].crew_seconds > 0)
             tw_text_format(text, ", its passes shared among %d threads", e->crew);
         tw_text_add(text, "\n");
@@ -148,7 +161,6 @@ typedef struct {
     tw_arena arena;
     const tw_executable *executable;
     int index;
-    tw_compiled_step step;
     tw_launch launch;
     tw_text *source;
 } emission;
@@ -156,11 +168,18 @@ typedef struct {
 static tw_status generate(void *context, tw_error *err)
 {
     emission *job = context;
-    const tw_problem *problem = &job->step.problem;
-    if (job->step.schedule.blas) /* which has no source */
-        TW_TRY(tw_choose_first(problem, &job->step.schedule, err));
-    tw_generate(&job->arena, problem->group, &job->step.schedule, problem->target, &job->launch,
-                job->source);
+    const tw_target *target = &job->executable->target;
+    const tw_action *action = &job->executable->actions[job->index];
+    if (action->nest) {
+        tw_fused_generate(&job->arena, &action->nest->fused, target, false, &job->launch,
+                          job->source);
+        return tw_text_status(job->source, err);
+    }
+    const tw_problem *problem = &action->compiled->problem;
+    tw_schedule schedule = action->compiled->schedule;
+    if (schedule.blas) /* which has no source */
+        TW_TRY(tw_choose_first(problem, &schedule, err));
+    tw_generate(&job->arena, problem->group, &schedule, target, &job->launch, job->source);
     return tw_text_status(job->source, err);
 }
 
@@ -181,9 +200,9 @@ static void print_needs(const emission *job, tw_text *text)
     if (job->launch.shared_bytes)
         tw_text_format(text, "// scratch is %zu bytes of device memory.\n",
                        job->launch.shared_bytes);
-    for (int b = 0; b < job->step.problem.group->buffer_count; b++) {
-        const tw_executable *e = job->executable;
-        int id = e->plan.steps[job->index].storages[b];
+    const tw_executable *e = job->executable;
+    for (int b = 0; b < step_at(e, job->index)->group.buffer_count; b++) {
+        int id = step_at(e, job->index)->storages[b];
         const tw_storage *storage = &e->plan.storages[id];
         if (storage->counter)
             tw_text_format(text, "// %s is an i64 in device memory that holds the counter.\n",
@@ -240,8 +259,7 @@ static void print_shapes(const emission *job, tw_text *text)
 static tw_status emit(const tw_executable *e, int step, tw_text *source,
                       void (*describe)(const emission *, tw_text *), tw_text *text, tw_error *err)
 {
-    emission job = {
-        .executable = e, .index = step, .step = *e->actions[step].compiled, .source = source};
+    emission job = {.executable = e, .index = step, .source = source};
     tw_status status = tw_arena_guard(&job.arena, generate, &job, err);
     if (status == TW_OK && tw_target_is_gpu(&e->target))
         describe(&job, text);
@@ -252,7 +270,7 @@ static tw_status emit(const tw_executable *e, int step, tw_text *source,
 tw_status tw_executable_source(const tw_executable *e, int kernel, tw_text *source, tw_error *err)
 {
     int step = 0;
-    while (e->plan.steps[step].kind != TW_STEP_KERNEL || kernel-- > 0)
+    while (!tw_action_launches(&e->actions[step]) || kernel-- > 0)
         step++;
     TW_TRY(emit(e, step, source, print_instructions, source, err));
     print_moves(e, step, "// Before each call, ", source);
@@ -262,7 +280,9 @@ tw_status tw_executable_source(const tw_executable *e, int kernel, tw_text *sour
 
 static tw_status explain_launch(const tw_executable *e, int step, tw_text *text, tw_error *err)
 {
-    if (!tw_target_is_gpu(&e->target) || e->actions[step].compiled->schedule.blas)
+    const tw_compiled_step *compiled = e->actions[step].compiled;
+    if (!tw_target_is_gpu(&e->target) ||
+        (compiled && (compiled->is_fused || compiled->schedule.blas)))
         return TW_OK;
     tw_text source = {0};
     tw_status status = emit(e, step, &source, print_shapes, text, err);
@@ -304,10 +324,18 @@ tw_status tw_executable_explain(const tw_executable *e, tw_text *text, tw_error 
     print_outline(e, "", text);
     double seconds = 0;
     for (int s = 0, kernel = 0; s < e->plan.step_count; s++) {
+        if (e->actions[s].nest) {
+            tw_text_format(text, "kernel %d for %s is fused\n", kernel++, e->target.name);
+            print_moves(e, s, "  loops:     ", text);
+            TW_TRY(explain_launch(e, s, text, err));
+        }
         if (!e->actions[s].compiled)
             continue;
-        tw_text_format(text, "kernel %d for %s writes %s\n", kernel++, e->target.name,
-                       storage_name(e, s, 0));
+        if (e->actions[s].is_fused)
+            tw_text_format(text, "a step of kernel %d", kernel - 1);
+        else
+            tw_text_format(text, "kernel %d for %s", kernel++, e->target.name);
+        tw_text_format(text, " writes %s\n", storage_name(e, s, 0));
         TW_TRY(explain_kernel(e, s, text, err));
         seconds += e->actions[s].runs * tw_step_seconds(e->actions[s].compiled) /
                    (e->actions[s].is_in_crew ? e->crew : 1);

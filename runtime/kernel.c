@@ -22,6 +22,7 @@ typedef struct {
     tw_arena *arena;      /* for what only generating needs */
     const tw_text *image; /* of a GPU's kernel, if it is compiled already */
     tw_text source;
+    const tw_fused *fused; /* in place of the group; of the schedule, only `narrow` then counts */
 } building;
 
 static void note_tasks(const building *b)
@@ -43,7 +44,11 @@ static void note_tasks(const building *b)
 static tw_status generate(void *context, tw_error *err)
 {
     building *b = context;
-    tw_generate(b->arena, b->group, b->schedule, b->target, &b->kernel->launch, &b->source);
+    if (b->fused)
+        tw_fused_generate(b->arena, b->fused, b->target, b->schedule->narrow, &b->kernel->launch,
+                          &b->source);
+    else
+        tw_generate(b->arena, b->group, b->schedule, b->target, &b->kernel->launch, &b->source);
     if (!tw_target_is_gpu(b->target))
         note_tasks(b);
     return tw_text_status(&b->source, err);
@@ -99,19 +104,16 @@ tw_status tw_kernel_create(const tw_group *group, const tw_schedule *schedule,
     return tw_kernel_adopt(group, schedule, target, NULL, keep, kernel, err);
 }
 
-tw_status tw_kernel_adopt(const tw_group *group, const tw_schedule *schedule,
-                          const tw_target *target, const tw_text *image, bool keep,
-                          tw_kernel **kernel, tw_error *err)
+static tw_status create(building b, bool keep, tw_kernel **kernel, tw_error *err)
 {
-    *kernel = NULL;
-    TW_TRY(tw_schedule_check(schedule, group, target, err));
     tw_arena arena = {0};
-    building b = {calloc(1, sizeof(tw_kernel)), group, schedule, target, &arena, image, {0}};
+    b.arena = &arena;
+    b.kernel = calloc(1, sizeof(tw_kernel));
     if (!b.kernel)
         return tw_error_set(err, TW_ERR_MEMORY, "out of memory");
-    b.kernel->threads = schedule->threads;
-    b.kernel->buffer_count = group->buffer_count;
-    b.kernel->element_bytes = (size_t)tw_types[group->buffers[0].type].size;
+    b.kernel->threads = b.schedule->threads;
+    b.kernel->buffer_count = b.group->buffer_count;
+    b.kernel->element_bytes = (size_t)tw_types[b.group->buffers[0].type].size;
     tw_status status = build(&b, keep, err);
     tw_text_release(&b.source);
     tw_arena_release(&arena);
@@ -120,6 +122,24 @@ tw_status tw_kernel_adopt(const tw_group *group, const tw_schedule *schedule,
     else
         tw_kernel_destroy(b.kernel);
     return status;
+}
+
+tw_status tw_kernel_adopt(const tw_group *group, const tw_schedule *schedule,
+                          const tw_target *target, const tw_text *image, bool keep,
+                          tw_kernel **kernel, tw_error *err)
+{
+    *kernel = NULL;
+    TW_TRY(tw_schedule_check(schedule, group, target, err));
+    return create((building){.group = group, schedule, target, .image = image}, keep, kernel, err);
+}
+
+tw_status tw_kernel_fuse(const tw_fused *fused, const tw_target *target, bool narrow,
+                         tw_kernel **kernel, tw_error *err)
+{
+    *kernel = NULL;
+    tw_schedule schedule = {.narrow = narrow};
+    return create((building){.group = &fused->call.group, &schedule, target, .fused = fused}, true,
+                  kernel, err);
 }
 
 void tw_kernel_destroy(tw_kernel *kernel)

@@ -2,6 +2,7 @@
 #ifndef TW_RUNTIME_KERNEL_H
 #define TW_RUNTIME_KERNEL_H
 
+#include "codegen/gpu/fused.h"
 #include "codegen/gpu/nvrtc.h"
 #include "codegen/schedule.h"
 #include "runtime/gpu/device.h"
@@ -14,6 +15,10 @@ typedef struct tw_kernel tw_kernel;
 tw_status tw_kernel_create(const tw_group *group, const tw_schedule *schedule,
                            const tw_target *target, bool keep, tw_kernel **kernel, tw_error *err);
 void tw_kernel_destroy(tw_kernel *kernel);
+
+/* Likewise for a whole nest on a GPU. Its buffers are those of the nest's `call`. */
+tw_status tw_kernel_fuse(const tw_fused *fused, const tw_target *target, bool narrow,
+                         tw_kernel **kernel, tw_error *err);
 
 /* `buffers` has one pointer for each of the group's. `scratch` holds tw_kernel_scratch_bytes,
  * starts a cache line, and serves one run at a time. */

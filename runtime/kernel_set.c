@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "codegen/cache.h"
+#include "runtime/gpu/fusing.h"
 #include "runtime/threads.h"
 #include "runtime/workspace.h"
 
@@ -61,7 +62,10 @@ static void join_family(tw_executable *e, int step, int leader)
         k++;
     if (k == e->kernel_count)
         e->kernels[e->kernel_count++] =
-            (tw_compiled_step){{.group = group}, leader, .is_in_crew = e->actions[step].is_in_crew};
+            (tw_compiled_step){{.group = group},
+                               leader,
+                               .is_in_crew = e->actions[step].is_in_crew,
+                               .is_fused = e->actions[step].is_fused};
     e->actions[step].compiled = &e->kernels[k];
     e->kernels[leader].runs += e->actions[step].runs;
 }
@@ -75,7 +79,9 @@ static tw_status list_kernels(tw_executable *e, tw_error *err)
             continue;
         tw_text name = {0};
         tw_group_print(&e->plan.steps[s].group, &name);
-        tw_text_add(&name, e->actions[s].is_in_crew ? " alone" : "");
+        tw_text_add(&name, e->actions[s].is_in_crew ? " alone"
+                           : e->actions[s].is_fused ? " fused"
+                                                    : "");
         named[count++] = (named_step){tw_hash_bytes(tw_text_string(&name), name.length), s};
         tw_status status = tw_text_status(&name, err);
         tw_text_release(&name);
@@ -97,6 +103,7 @@ typedef struct batch {
     tw_status (*perform)(const struct batch *batch, int kernel, tw_error *err);
     const tw_settings *settings;
     double minor_seconds; /* a kernel that takes less than this in all is minor */
+    bool is_fused;        /* which kernels get schedules */
     tw_error *err;
     atomic_int next;
     pthread_mutex_t failing;
@@ -133,18 +140,13 @@ static tw_status run_batch(batch *b)
     return b->status;
 }
 
-static double rough_seconds(const tw_compiled_step *step)
-{
-    return step->runs * tw_step_rough_seconds(step->problem.group);
-}
-
 /* A few kernels compile quickly anyway, and runs that were guessed may be wrong by any factor. */
 static double find_minor_seconds(const tw_executable *e)
 {
     enum { FEW = 8, SHARES = 100 };
     double total = 0;
     for (int k = 0; k < e->kernel_count; k++)
-        total += rough_seconds(&e->kernels[k]);
+        total += tw_step_rough_total(&e->kernels[k]);
     return e->kernel_count <= FEW || e->is_work_guessed ? 0 : total / SHARES;
 }
 
@@ -153,8 +155,21 @@ static tw_status choose_one(const batch *b, int k, tw_error *err)
     tw_compiled_step *step = &b->executable->kernels[k];
     tw_settings settings = *b->settings;
     settings.seed += settings.seed ? (uint64_t)k : 0;
-    bool is_minor = step->runs > 0 && rough_seconds(step) < b->minor_seconds;
-    return step->leader == k ? tw_step_choose(step, is_minor, &settings, err) : TW_OK;
+    bool is_minor = step->runs > 0 && tw_step_rough_total(step) < b->minor_seconds;
+    bool is_due = step->leader == k && step->is_fused == b->is_fused;
+    return is_due ? tw_step_choose(step, is_minor, &settings, err) : TW_OK;
+}
+
+tw_status tw_executable_schedule(tw_executable *e, bool is_fused, const tw_settings *settings,
+                                 tw_error *err)
+{
+    TW_TRY(
+        run_batch(&(batch){e, choose_one, settings, find_minor_seconds(e), is_fused, .err = err}));
+    for (tw_compiled_step *step = e->kernels; step < e->kernels + e->kernel_count; step++) {
+        step->schedule = e->kernels[step->leader].schedule;
+        step->measured = e->kernels[step->leader].measured;
+    }
+    return TW_OK;
 }
 
 tw_status tw_executable_choose(tw_executable *e, const tw_settings *settings, tw_error *err)
@@ -165,19 +180,14 @@ tw_status tw_executable_choose(tw_executable *e, const tw_settings *settings, tw
         step->problem =
             (tw_problem){step->problem.group, &e->target, step->is_in_crew ? 1 : settings->threads,
                          tw_workspace_room(e, step->is_in_crew), .run_time = settings->run_time};
+        step->problem.memory = step->is_fused ? SIZE_MAX : step->problem.memory;
     }
-    TW_TRY(run_batch(&(batch){e, choose_one, settings, find_minor_seconds(e), .err = err}));
-    for (tw_compiled_step *step = e->kernels; step < e->kernels + e->kernel_count; step++) {
-        step->schedule = e->kernels[step->leader].schedule;
-        step->measured = e->kernels[step->leader].measured;
-    }
-    return TW_OK;
+    TW_TRY(tw_executable_schedule(e, false, settings, err));
+    return tw_executable_choose_berth(e, settings, err);
 }
 
-tw_status tw_executable_make_kernel(const tw_executable *e, const tw_group *group,
-                                    const tw_schedule *schedule, tw_kernel **kernel, tw_error *err)
+static tw_status load(const tw_executable *e, tw_kernel **kernel, tw_error *err)
 {
-    TW_TRY(tw_kernel_create(group, schedule, &e->target, true, kernel, err));
     tw_status status = e->device ? tw_kernel_load(*kernel, e->device, err) : TW_OK;
     if (status != TW_OK) {
         tw_kernel_destroy(*kernel);
@@ -186,10 +196,24 @@ tw_status tw_executable_make_kernel(const tw_executable *e, const tw_group *grou
     return status;
 }
 
+tw_status tw_executable_make_kernel(const tw_executable *e, const tw_group *group,
+                                    const tw_schedule *schedule, tw_kernel **kernel, tw_error *err)
+{
+    TW_TRY(tw_kernel_create(group, schedule, &e->target, true, kernel, err));
+    return load(e, kernel, err);
+}
+
+tw_status tw_executable_make_fused(const tw_executable *e, const tw_fused *fused, bool narrow,
+                                   tw_kernel **kernel, tw_error *err)
+{
+    TW_TRY(tw_kernel_fuse(fused, &e->target, narrow, kernel, err));
+    return load(e, kernel, err);
+}
+
 static tw_status compile_one(const batch *b, int k, tw_error *err)
 {
     tw_compiled_step *step = &b->executable->kernels[k];
-    if (step->kernel)
+    if (step->kernel || step->is_fused)
         return TW_OK;
     return tw_executable_make_kernel(b->executable, step->problem.group, &step->schedule,
                                      &step->kernel, err);
@@ -197,5 +221,8 @@ static tw_status compile_one(const batch *b, int k, tw_error *err)
 
 tw_status tw_executable_compile(tw_executable *e, tw_error *err)
 {
+    for (tw_compiled_nest *nest = e->nests; nest < e->nests + e->nest_count; nest++)
+        if (!nest->kernel)
+            TW_TRY(tw_executable_make_fused(e, &nest->fused, false, &nest->kernel, err));
     return run_batch(&(batch){e, compile_one, .err = err});
 }

@@ -108,7 +108,7 @@ static inline tw_status run_kernel(walk *w, const tw_step *step, const tw_action
     void *scratch = w->workspace ? w->workspace + e->stored_bytes + w->shift : NULL;
     w->is_unchecked |= action->is_check;
     if (e->device)
-        return tw_executable_queue(e, action->compiled, buffers, scratch, w->call->stream, w->err);
+        return tw_executable_queue(e, action, buffers, scratch, w->call->stream, w->err);
     tw_kernel_run(action->compiled->kernel, buffers, scratch);
     return action->is_check ? read_fault(w) : TW_OK;
 }
@@ -198,6 +198,7 @@ static tw_status run_block(walk *w, int first)
                 zero(w, locate(w, action->zeroed[z]), e->plan.storages[action->zeroed[z]].bytes));
         if (step->kind == TW_STEP_ELSE || step->kind == TW_STEP_END)
             break;
+        step = action->nest ? &action->nest->fused.call : step;
         TW_TRY(step->kind == TW_STEP_KERNEL ? run_kernel(w, step, action) : steer(w, s));
     }
     return w->is_unchecked ? read_fault(w) : TW_OK;

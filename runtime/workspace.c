@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "codegen/gpu/padding.h"
 #include "codegen/plan/steering.h"
+#include "runtime/gpu/fusing.h"
 
 enum {
     PAGED_BYTES = 256 << 10,       /* this much gets huge pages, so that it fills a cache evenly */
@@ -33,6 +35,7 @@ static void note_use(survey *v, int storage)
     const tw_executable *e = v->executable;
     life *l = &v->lives[storage];
     bool carries = storage < e->program->tensor_count || e->plan.storages[storage].starts_zero;
+    carries &= !e->is_on_chip[storage];
     if (l->first == TW_NONE)
         l->first = carries && v->depth ? v->around[0] : v->step;
     l->last = (int)tw_max(l->last, v->step);
@@ -84,9 +87,12 @@ static int find_lives(tw_executable *e, life **lives)
 {
     int64_t alignment = tw_target_is_gpu(&e->target) ? TW_DEVICE_ALIGNMENT : TW_LINE_BYTES;
     *lives = TW_NEW(&e->arena, life, e->plan.storage_count);
-    for (int s = 0; s < e->plan.storage_count; s++)
-        (*lives)[s] = (life){s, TW_NONE, TW_NONE,
-                             (size_t)tw_round_up((int64_t)e->plan.storages[s].bytes, alignment), 0};
+    for (int s = 0; s < e->plan.storage_count; s++) {
+        size_t bytes = e->plan.storages[s].bytes;
+        bytes = e->is_on_chip[s] ? tw_padding_room(bytes)
+                                 : (size_t)tw_round_up((int64_t)bytes, alignment);
+        (*lives)[s] = (life){s, TW_NONE, TW_NONE, bytes, 0};
+    }
     survey v = {e, *lives, .around = TW_NEW(&e->arena, int, e->plan.step_count)};
     for (; v.step < e->plan.step_count; v.step++)
         note_step(&v);
@@ -122,13 +128,14 @@ static life place(life *lives, int count)
     return lives[count] = next;
 }
 
-/* Places the private storages, or the others, after `stored_bytes`. */
-static void place_all(tw_executable *e, const life *lives, int count, bool is_private)
+/* Places the storages whose entry in `flags` is `wanted`, after `stored_bytes`. */
+static void place_all(tw_executable *e, const life *lives, int count, const bool *flags,
+                      bool wanted)
 {
     life *placed = TW_NEW(&e->arena, life, count);
     size_t start = e->stored_bytes;
     for (int k = 0, done = 0; k < count && e->stored_bytes <= INT64_MAX / 4; k++) {
-        if (e->is_private[lives[k].storage] != is_private)
+        if (flags[lives[k].storage] != wanted)
             continue;
         placed[done] = lives[k];
         life l = place(placed, done++);
@@ -138,13 +145,26 @@ static void place_all(tw_executable *e, const life *lives, int count, bool is_pr
     }
 }
 
+/* Places what is on chip, and drops it from the list. Returns how many are left. */
+static int lay_out_chip(tw_executable *e, life *lives, int count)
+{
+    e->stored_bytes = 0;
+    place_all(e, lives, count, e->is_on_chip, true);
+    e->chip_bytes = e->stored_bytes;
+    int left = 0;
+    for (int k = 0; k < count; k++)
+        if (!e->is_on_chip[lives[k].storage])
+            lives[left++] = lives[k];
+    return left;
+}
+
 static void lay_out(tw_executable *e, const life *lives, int count, int threads)
 {
     tw_executable_form_crews(e, threads);
     e->stored_bytes = 0;
-    place_all(e, lives, count, false);
+    place_all(e, lives, count, e->is_private, false);
     e->shared_bytes = e->stored_bytes;
-    place_all(e, lives, count, true);
+    place_all(e, lives, count, e->is_private, true);
 }
 
 size_t tw_workspace_room(const tw_executable *e, bool is_in_crew)
@@ -162,9 +182,12 @@ size_t tw_workspace_room(const tw_executable *e, bool is_in_crew)
 tw_status tw_workspace_place(tw_executable *e, int threads, tw_error *err)
 {
     e->offsets = TW_NEW(&e->arena, size_t, e->plan.storage_count);
+    TW_TRY(tw_executable_fuse(e, err));
     life *lives;
     int count = find_lives(e, &lives);
     qsort(lives, (size_t)count, sizeof *lives, larger_first);
+    count = lay_out_chip(e, lives, count);
+    TW_TRY(tw_executable_fit_chip(e, err));
     lay_out(e, lives, count, threads);
     if (e->crew > 1 && (tw_workspace_room(e, true) < LEAST_CREW_SCRATCH ||
                         e->stored_bytes > (size_t)(INT64_MAX / 4 / e->crew)))

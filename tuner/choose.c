@@ -16,6 +16,9 @@ typedef struct {
 
 static tw_estimate ask_model(tw_space *space, const tw_schedule *s, const tw_costs *costs)
 {
+    if (space->problem.berth.warps)
+        return tw_block_estimate_step(tw_blocks_shape(space, s), space->problem.berth.resident,
+                                      costs);
     if (tw_target_is_gpu(space->anatomy.target))
         return tw_block_estimate(tw_blocks_shape(space, s), costs);
     tw_tiling tiling;
@@ -31,6 +34,11 @@ static tw_estimate estimate(tw_space *space, const tw_schedule *s, const tw_cost
     e.seconds *= surcharge;
     e.core_seconds *= surcharge;
     return e;
+}
+
+double tw_choose_seconds(tw_space *space, const tw_schedule *schedule)
+{
+    return ask_model(space, schedule, &tw_usual_costs).seconds;
 }
 
 double tw_choose_score(tw_space *space, const tw_schedule *schedule, const tw_costs *costs)
@@ -119,7 +127,7 @@ bool tw_choose(tw_space *space, const tw_costs *costs, int effort, tw_schedule *
 
 tw_status tw_choose_first(const tw_problem *problem, tw_schedule *schedule, tw_error *err)
 {
-    return tw_choose_again(problem, 0, schedule, err);
+    return tw_choose_again(problem, problem->berth.attempt, schedule, err);
 }
 
 tw_status tw_choose_again(const tw_problem *problem, int attempt, tw_schedule *schedule,

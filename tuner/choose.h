@@ -5,6 +5,9 @@
 #include "tuner/model.h"
 #include "tuner/space.h"
 
+/* The model's time for a legal schedule that is not BLAS. */
+double tw_choose_seconds(tw_space *space, const tw_schedule *schedule);
+
 /* What the search minimises: the time, with a surcharge for flaws and for code that compiles
  * slowly. */
 double tw_choose_score(tw_space *space, const tw_schedule *schedule, const tw_costs *costs);

@@ -11,7 +11,7 @@
 tw_schedule tw_space_plain(const tw_space *space)
 {
     if (tw_target_is_gpu(space->anatomy.target))
-        return tw_block_plain_schedule(&space->anatomy);
+        return tw_blocks_plain(space);
     return tw_schedule_default(space->anatomy.group);
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     size_t memory; /* the most scratch that it may use; SIZE_MAX for no cap */
     bool run_time; /* see tw_schedule */
     bool is_minor; /* so little of its plan's time that a quick search and short code matter more */
+    tw_berth berth; /* if it is a step of a fused kernel */
 } tw_problem;
 
 /* A problem with its anatomy worked out, and a source of randomness. */

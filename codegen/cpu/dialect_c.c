@@ -192,4 +192,4 @@ static void open_file(tw_ir *const *functions, const tw_launch *launch, const tw
             add_preludes(functions[f]->nodes[n], functions[f]->lanes, &printed, text);
 }
 
-const tw_dialect tw_dialect_c = {spell, open_file, open_function};
+const tw_dialect tw_dialect_c = {spell, open_file, open_function, NULL};

@@ -45,7 +45,8 @@ static void make_sites(nest *n)
 
 static void make_scratch_site(nest *n, const tw_layout *layout, tw_site *site)
 {
-    tw_ir_pointer pointer = {tw_types[layout->type].part, TW_NONE, n->scratch_bytes, false};
+    tw_ir_pointer pointer = {tw_types[layout->type].part, TW_NONE,
+                             .scratch_offset = n->scratch_bytes};
     tw_site_make(n->ir, tw_ir_add_pointer(n->ir, pointer), n->group->axis_count, layout, site);
     n->scratch_bytes += tw_layout_bytes(layout);
 }

@@ -6,12 +6,14 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "codegen/fusion/chip_price.h"
 
-enum { MAX_ROUNDS = 4, MAX_BLOCKS = 40, DRAWS = 12, BLOCK_UNIT = 8 };
+enum { MAX_ROUNDS = 4, MAX_BLOCKS = 40, DRAWS = 12, BLOCK_UNIT = 8, SMALL_BLOCK = 8 };
 
 static const double worthwhile = 0.85; /* of the untiled time */
 static const double acceptable = 1.5;  /* times that, not to store a large temporary */
 static const double tolerable = 4;     /* times the best time, to fit a cap */
+static const double favoured = 1.25;   /* on chip, since other kernels are priced at their peak */
 static const double negligible = 1e-3; /* seconds */
 
 typedef struct {
@@ -19,6 +21,7 @@ typedef struct {
     const tw_cluster *cluster;
     const tw_fusion_options *options;
     double budget, most_seconds;
+    bool is_on_chip; /* it looks only at fused kernels */
     bool has_best;
     tw_choice best;
     tw_fusion_price price;
@@ -64,6 +67,7 @@ static tw_status run_trial(void *context, tw_error *err)
     bool is_legal = tw_tiled_build(&maker, s->cluster, &t->choice, tiled);
     if (is_legal)
         t->price = tw_tiled_price(tiled, 0, s->options);
+    is_legal &= !t->choice.on_chip || t->price.chip_bytes <= tw_chip_room(&s->options->target->gpu);
     for (int n = 0; t->repeated && n < tiled->slice_count; n++) {
         const tw_facts *facts = tiled->slices[n]->facts;
         if (tiled->slices[n]->is_repeated &&
@@ -99,14 +103,17 @@ static bool is_better(const search *s, const tw_fusion_price *price)
     return score(s, price) < 0.995 * score(s, &s->price);
 }
 
-static bool has_loops(const tw_choice *choice)
+static int count_loops(const tw_choice *choice)
 {
-    return memcmp(choice->blocks, (int64_t[TW_MAX_LOOPS]){0}, sizeof choice->blocks) != 0;
+    int count = 0;
+    for (int axis = 0; axis < TW_MAX_LOOPS; axis++)
+        count += choice->blocks[axis] > 0;
+    return count;
 }
 
 static bool offer(search *s, trial *t)
 {
-    if (!(has_loops(&t->choice) || s->options->splits) || !attempt(t) || !is_better(s, &t->price))
+    if (!(count_loops(&t->choice) || s->options->splits) || !attempt(t) || !is_better(s, &t->price))
         return false;
     s->has_best = true;
     s->best = t->choice;
@@ -131,8 +138,23 @@ static bool consider(search *s, tw_choice choice, bool *flags)
     return true;
 }
 
+/* With all loops dealt, a block has the least to keep in registers. Fewer save totals, and the
+ * repeating of outer slices. */
+static bool consider_blocks(search *s, tw_choice choice, bool *flags)
+{
+    int loops = count_loops(&choice);
+    bool improves = false;
+    choice.streams = true;
+    choice.trims = choice.parts_diagonals = false;
+    for (choice.on_chip = loops; choice.on_chip > tw_max(loops - 2, 0); choice.on_chip--)
+        improves |= consider(s, choice, flags);
+    return improves;
+}
+
 static bool consider_threads(search *s, tw_choice choice, bool *flags)
 {
+    if (s->is_on_chip)
+        return consider_blocks(s, choice, flags);
     choice.is_parallel = false;
     bool improves = consider(s, choice, flags);
     choice.is_parallel = true;
@@ -206,6 +228,39 @@ static void improve(search *s, bool *flags)
     }
 }
 
+static bool try_block(search *s, tw_choice choice, int axis, int64_t block, bool *flags)
+{
+    choice.blocks[axis] = block < s->cluster->extents[axis] ? block : 0;
+    return consider_blocks(s, choice, flags);
+}
+
+/* A slice that fits on chip has small blocks along many axes. It is near the limit, so one block
+ * can often grow only if another shrinks. */
+static void search_chip(search *s, bool *flags)
+{
+    const tw_cluster *cluster = s->cluster;
+    start_search(s, flags);
+    for (int64_t block = 2; block <= SMALL_BLOCK; block++) {
+        tw_choice choice = {0};
+        for (int axis = 0; axis < cluster->axis_count; axis++)
+            choice.blocks[axis] = block < cluster->extents[axis] ? block : 0;
+        consider_blocks(s, choice, flags);
+    }
+    for (int round = 0, improves = true; s->has_best && improves && round < MAX_ROUNDS; round++) {
+        improve(s, flags);
+        improves = false;
+        for (int n = 0; n < cluster->axis_count * SMALL_BLOCK; n++)
+            improves |= try_block(s, s->best, n / SMALL_BLOCK, 1 + n % SMALL_BLOCK, flags);
+        for (int n = 0; n < cluster->axis_count * cluster->axis_count; n++) {
+            int grown = n / cluster->axis_count, shrunk = n % cluster->axis_count;
+            tw_choice choice = s->best;
+            choice.blocks[shrunk] = tw_divide_up(choice.blocks[shrunk], 2);
+            if (grown != shrunk && choice.blocks[grown])
+                improves |= try_block(s, choice, grown, 2 * choice.blocks[grown], flags);
+        }
+    }
+}
+
 static bool draw(search *s, bool *flags, tw_verdict *verdict)
 {
     const tw_cluster *cluster = s->cluster;
@@ -226,8 +281,12 @@ static bool draw(search *s, bool *flags, tw_verdict *verdict)
         for (int k = 0; k < cluster->survey->count; k++)
             flags[k] = tw_random_below(&state, 8) == 0;
         choice.whole = flags;
+        if (tw_fusion_has_chip(s->options) && count_loops(&choice) && tw_random_below(&state, 3)) {
+            choice.on_chip = 1 + (int)tw_random_below(&state, count_loops(&choice));
+            choice.trims = false; /* masked reads would take shared memory that was never written */
+        }
         trial t = {s, .choice = choice};
-        if (has_loops(&choice) && attempt(&t) && t.price.bytes <= s->budget) {
+        if (count_loops(&choice) && attempt(&t) && t.price.bytes <= s->budget) {
             *verdict = (tw_verdict){choice, .price = t.price};
             return true;
         }
@@ -235,14 +294,11 @@ static bool draw(search *s, bool *flags, tw_verdict *verdict)
     return false;
 }
 
-bool tw_cluster_choose(const tw_maker *maker, const tw_cluster *cluster,
-                       const tw_fusion_options *options, tw_verdict *verdict)
+/* With a kernel for each statement. */
+static bool choose_in_memory(search s, bool *flags, tw_verdict *verdict)
 {
-    double budget = tw_fusion_budget(options);
-    bool *flags = TW_NEW(maker->arena, bool, cluster->survey->count);
-    search s = {maker, cluster, options, budget, .most_seconds = INFINITY};
-    if (tw_fusion_draws(options))
-        return draw(&s, flags, verdict);
+    const tw_fusion_options *options = s.options;
+    double budget = s.budget;
     s.budget = INFINITY;
     start_search(&s, flags);
     improve(&s, flags);
@@ -256,11 +312,36 @@ bool tw_cluster_choose(const tw_maker *maker, const tw_cluster *cluster,
         return false;
     trial untiled = {.search = &s};
     bool can_store = attempt(&untiled);
-    *verdict = (tw_verdict){s.best, s.price, untiled.price};
+    *verdict = (tw_verdict){s.best, s.price, .untiled = untiled.price};
     if (!can_store || options->splits || s.price.seconds < worthwhile * untiled.price.seconds)
         return true;
     if (untiled.price.bytes > budget)
         return s.price.bytes < untiled.price.bytes;
     return untiled.price.bytes > fmax(allowance(options->target, &s.price), 1.5 * s.price.bytes) &&
            score(&s, &s.price) < acceptable * score(&s, &untiled.price);
+}
+
+bool tw_cluster_choose(const tw_maker *maker, const tw_cluster *cluster,
+                       const tw_fusion_options *options, tw_verdict *verdict)
+{
+    bool *flags = TW_NEW(maker->arena, bool, cluster->survey->count);
+    search s = {maker, cluster, options, tw_fusion_budget(options), .most_seconds = INFINITY};
+    if (tw_fusion_draws(options))
+        return draw(&s, flags, verdict);
+    *verdict = (tw_verdict){0};
+    bool is_tiled = choose_in_memory(s, flags, verdict);
+    if (!tw_fusion_has_chip(options))
+        return is_tiled;
+    s.is_on_chip = true;
+    search_chip(&s, flags);
+    if (!s.has_best || s.price.chip_bytes == 0)
+        return is_tiled;
+    const tw_fusion_price *other = is_tiled ? &verdict->price : &verdict->untiled;
+    verdict->other_seconds = s.price.seconds;
+    bool alone_fits = s.price.bytes <= s.budget && other->bytes > s.budget;
+    if (s.price.bytes > fmax(s.budget, other->bytes) ||
+        s.price.seconds > (alone_fits ? tolerable : favoured) * other->seconds)
+        return is_tiled;
+    *verdict = (tw_verdict){s.best, s.price, verdict->untiled, other->seconds};
+    return true;
 }

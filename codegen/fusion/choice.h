@@ -8,11 +8,19 @@ typedef struct {
     tw_choice choice;
     tw_fusion_price price;
     tw_fusion_price untiled; /* with every temporary stored whole; zeros if they cannot be */
+    /* On a GPU, of the best way that was not taken: in device memory if the choice is on chip, and
+     * else on chip. 0 if there is none. */
+    double other_seconds;
 } tw_verdict;
 
 static inline bool tw_fusion_draws(const tw_fusion_options *options)
 {
     return options->seed && !options->pressure && !options->splits;
+}
+
+static inline bool tw_fusion_has_chip(const tw_fusion_options *options)
+{
+    return tw_target_is_gpu(options->target) && !options->off_chip && !options->splits;
 }
 
 /* A temporary of more than the second cache is worth attention. */

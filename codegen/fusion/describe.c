@@ -47,6 +47,7 @@ static void describe_loops(const tw_tiled *tiled, line *l)
             add(l, "%" PRId64, block);
         separator = ", ";
     }
+    add(l, "%s", tiled->choice->on_chip ? ", on chip" : "");
     add(l, "%s", tiled->choice->is_parallel ? ", with the passes dealt to threads" : "");
 }
 
@@ -69,6 +70,24 @@ static void describe_reason(const tw_verdict *verdict, const tw_fusion_options *
         add(l, ": only the blocks that its ranges meet are computed");
     if (untiled->seconds > 0)
         add(l, "; estimated speed-up %.2g", untiled->seconds / verdict->price.seconds);
+}
+
+static void describe_place(const tw_verdict *verdict, const tw_fusion_options *options, line *l)
+{
+    double gain = verdict->other_seconds / verdict->price.seconds;
+    if (verdict->choice.on_chip) {
+        add(l, "  one kernel keeps each pass in a block's shared memory");
+        if (gain > 0)
+            add(l, "; estimated speed-up %.2g over device memory", gain);
+        return;
+    }
+    add(l, "  slices pass through device memory, since ");
+    if (options->off_chip)
+        add(l, "a loop could not be one kernel: %.200s", options->off_chip);
+    else if (gain > 0)
+        add(l, "the best tiling on chip would take %.2g times as long", gain);
+    else
+        add(l, "no tiling that fits on chip was found");
 }
 
 static void describe_slice(const tw_slice *slice, line *l)
@@ -100,6 +119,11 @@ void tw_tiled_describe(const tw_tiled *tiled, const tw_verdict *verdict,
     describe_loops(tiled, &l);
     describe_reason(verdict, options, &l);
     keep(tiled, &l, fusion);
+    if (tw_target_is_gpu(options->target) && !verdict->choice.seed && !options->splits) {
+        l = (line){0};
+        describe_place(verdict, options, &l);
+        keep(tiled, &l, fusion);
+    }
     for (int s = 0; s < tiled->slice_count; s++) {
         int first = 0;
         while (tiled->slices[first]->facts != tiled->slices[s]->facts)

@@ -18,6 +18,7 @@ typedef struct {
     uint64_t seed;        /* for tests: if not 0, draw random legal choices from it instead */
     const tw_view *views; /* the arguments' strides, by tensor id; may be NULL */
     bool splits; /* a statement was too large for a kernel, so short reductions are not inlined */
+    const char *off_chip; /* if not NULL, why a GPU could not run the passes as blocks */
 } tw_fusion_options;
 
 typedef struct {

@@ -14,7 +14,6 @@ enum {
     LONGEST_SUM = 128, /* a longer one hides its pass over the result */
     LEAST_RATIO = 4,   /* of the temporary's bytes to those of the copies */
     GPU_CACHES = 8,    /* the copies may take this many times a GPU's second cache */
-    TRAILING_AXES = 2  /* these follow the summed axis in a copy, so that vectors run along them */
 };
 
 typedef struct {
@@ -86,23 +85,23 @@ static bool add_terms(merger *m, const tw_expr *expr, bool negates)
     return expr->op == TW_OP_REDUCE && add_term(m, expr, negates);
 }
 
-/* The subscripts of a copy: the temporary's indices in a role, with `summed` among them. */
+/* The subscripts of a copy: the temporary's indices in a role, then `summed`. A block of any
+ * shape then reads long runs. */
 static int list_subscripts(merger *m, tw_context context, uint64_t role, const tw_expr *summed,
                            const tw_expr **subscripts, int64_t *extents)
 {
-    int rank = 0, place = (int)tw_max(__builtin_popcountll(role) - TRAILING_AXES, 0);
-    subscripts[place] = summed;
+    int rank = 0;
     for (int k = 0; k < m->stage->index_count; k++) {
         if (!(role >> k & 1))
             continue;
         int64_t first = 0;
-        rank += rank == place;
         tw_index_range(m->stage->indices[k], &first, &extents[rank]);
         tw_affine at = {-first, 1, {{m->stage->indices[k], 1}}};
         subscripts[rank++] =
             tw_copy_expr(&m->copier, context, tw_maker_affine(m->copier.maker, &at));
     }
-    return place;
+    subscripts[rank] = summed;
+    return rank;
 }
 
 static void copy_side(merger *m, const term *t, int side, const tw_tensor *copy, int64_t start,

@@ -73,10 +73,8 @@ const tw_expr *tw_condition_copy(tw_tiled *t, tw_context context, const tw_expr 
     }
     const tw_expr *first = tw_condition_copy(t, context, condition->args[0]);
     context.is_partial = true;
-    const tw_expr *second = tw_condition_copy(t, context, condition->args[1]);
-    if (!first || !second)
-        return first ? first : second;
-    return tw_maker_apply(t->copier.maker, TW_OP_AND, first, second);
+    return tw_condition_join(t->copier.maker, first,
+                             tw_condition_copy(t, context, condition->args[1]));
 }
 
 typedef struct {

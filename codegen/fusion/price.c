@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "codegen/fusion/chip_price.h"
 #include "codegen/graph.h"
 
 /* Typical of current processors and GPUs. Only their ratios matter. */
@@ -33,6 +34,7 @@ typedef struct {
     double trips[TW_MAX_LOOPS + 1];
     tw_type type;
     bool packs; /* it is a contraction, which copies its operands */
+    tw_chip_work work;
 } kernel;
 
 typedef struct {
@@ -47,14 +49,28 @@ typedef struct {
         const tw_index *index;
         double points;
     } scope[64];
-    int64_t row; /* the extent of the index that vectors are likely to run along */
+    int64_t row;       /* the extent of the index that vectors are likely to run along */
+    uint64_t sides[2]; /* the indices that each factor of the latest product uses */
 } meter;
+
+static double mean_of(const tw_expr *bound);
+
+/* Of the bounds that tw_piece_finish gives; 0 for any other. */
+static double mean_of_masked(const tw_expr *bound)
+{
+    if (bound->op != TW_OP_FLOOR_DIV && bound->op != TW_OP_MIN && bound->op != TW_OP_ADD)
+        return 0;
+    double a = mean_of(bound->args[0]), b = mean_of(bound->args[1]);
+    if (bound->op == TW_OP_FLOOR_DIV)
+        return b > 0 ? (a - b + 1) / b : 0;
+    return bound->op == TW_OP_MIN ? fmin(a, b) : a + b;
+}
 
 static double mean_of(const tw_expr *bound)
 {
     tw_affine form;
     if (!tw_affine_match(bound, &form))
-        return 0;
+        return mean_of_masked(bound);
     double mean = (double)form.constant;
     for (int k = 0; k < form.count; k++) {
         const tw_index *index = form.terms[k].index;
@@ -149,6 +165,9 @@ static uint64_t meter_reduction(meter *m, const tw_expr *expr)
     double before = k->operations, terms = volume(m, over);
     uint64_t uses = meter_expr(m, expr->args[0], over) & ~over;
     double results = volume(m, uses);
+    double rows = volume(m, uses & ~m->sides[0]), columns = volume(m, uses & ~m->sides[1]);
+    if (expr->args[0]->op == TW_OP_MUL && rows > 1 && columns > 1)
+        k->work = (tw_chip_work){.batch = results / rows / columns, rows, columns, terms};
     k->packs |= uses && expr->args[0]->op == TW_OP_MUL && !tw_target_is_gpu(m->options->target);
     if (uses && expr->index_count > 1 && count_factors(expr->args[0]) > 2) {
         terms = expr->index_count * pow(terms, 1.0 / expr->index_count); /* done in pairs */
@@ -191,6 +210,8 @@ static uint64_t meter_expr(meter *m, const tw_expr *expr, uint64_t summed)
     for (int k = 0; k < expr->count; k++) {
         uint64_t part = meter_expr(m, expr->args[k], is_product ? summed : 0);
         leaves_sum |= is_product && summed && !(part & summed);
+        m->sides[0] = uses;
+        m->sides[1] = part;
         uses |= part;
     }
     if (expr->op == TW_OP_READ)
@@ -246,7 +267,8 @@ static void meter_block(meter *m, tw_block block, kernel place)
         if (statement->kind == TW_STATEMENT_REPEAT) {
             kernel inside = place;
             double trips = mean_of(statement->counter->high) - mean_of(statement->counter->low);
-            inside.runs *= inside.trips[++inside.level] = fmax(trips, 0.5);
+            if (tw_tiled_level(m->survey, statement->counter) > place.level) /* not a `start` */
+                inside.runs *= inside.trips[++inside.level] = fmax(trips, 0.5);
             meter_block(m, statement->body, inside);
         } else if (statement->kind != TW_STATEMENT_DEFINE) {
             meter_statement(m, statement, place);
@@ -326,11 +348,36 @@ static double charge_accesses(meter *m, const tw_maker *maker, int sharers)
         while (level > 0 && (a->levels & 1U << level || k->trips[level] < 2))
             level--;
         double set = a->tensor->is_private ? fmax(slice_bytes, k->bytes) : sets[level];
-        k->seconds_of_bytes += a->bytes * seconds_a_byte(m->options->target, set, sharers);
+        double seconds = a->bytes * seconds_a_byte(m->options->target, set, sharers);
+        k->seconds_of_bytes += seconds;
+        *(a->tensor->is_private ? &k->work.chip_bytes : &k->work.global_bytes) += a->bytes;
+        k->work.global_seconds += a->tensor->is_private ? 0 : seconds;
         if (k->packs && !a->tensor->is_private)
             k->seconds_of_bytes += a->bytes / packed_bytes_a_cycle * cycle_seconds;
     }
     return operand_bytes;
+}
+
+/* The time of the kernels in loops. Each block repeats those outside the last loop that is dealt.
+ */
+static double fused_seconds(const meter *m, int dealt, double slice_bytes)
+{
+    double blocks = 1, seconds = launch_seconds;
+    for (const kernel *k = m->kernels; k < m->kernels + m->kernel_count; k++) {
+        double own = 1;
+        for (int level = 1; level <= k->level && level <= dealt; level++)
+            own *= k->trips[level];
+        blocks = fmax(blocks, own);
+    }
+    for (const kernel *k = m->kernels; k < m->kernels + m->kernel_count; k++) {
+        tw_chip_work work = k->work;
+        work.type = k->type;
+        work.operations = k->operations - work.batch * work.rows * work.columns * work.terms;
+        work.operations = fmax(work.operations, 0);
+        double runs = k->level == 0 ? 0 : k->level < dealt ? blocks : k->runs;
+        seconds += runs * tw_chip_seconds(&work, &m->options->target->gpu, blocks, slice_bytes);
+    }
+    return seconds;
 }
 
 tw_fusion_price tw_tiled_price(const tw_tiled *tiled, int first_tensor,
@@ -344,16 +391,20 @@ tw_fusion_price tw_tiled_price(const tw_tiled *tiled, int first_tensor,
     tw_fusion_price price = {.operand_bytes = charge_accesses(&m, maker, copies)};
     for (int n = 0; n < m.kernel_count; n++) {
         const kernel *k = &m.kernels[n];
-        double runs = k->runs;
+        double runs = tiled->choice->on_chip && k->level > 0 ? 0 : k->runs;
         bool is_dealt = copies > 1 && k->level > 0 && k->trips[1] > 1;
         if (is_dealt) /* the threads end about half a pass apart */
             runs *= (ceil(k->trips[1] / threads) + 0.25) / k->trips[1];
         price.seconds += runs * kernel_seconds(k, options->target, is_dealt ? 1 : threads) +
                          compile_share_seconds;
     }
+    for (int t = first_tensor; t < maker->tensor_count; t++) {
+        const tw_tensor *tensor = maker->tensors[t];
+        *(tensor->is_private && tiled->choice->on_chip ? &price.chip_bytes : &price.bytes) +=
+            tensor_bytes(tensor) * (tensor->is_private ? copies : 1);
+    }
+    if (tiled->choice->on_chip)
+        price.seconds += fused_seconds(&m, tiled->choice->on_chip, price.chip_bytes);
     price.seconds *= 1 + kernel_surcharge * m.kernel_count;
-    for (int t = first_tensor; t < maker->tensor_count; t++)
-        price.bytes +=
-            tensor_bytes(maker->tensors[t]) * (maker->tensors[t]->is_private ? copies : 1);
     return price;
 }

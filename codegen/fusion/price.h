@@ -9,6 +9,7 @@ typedef struct {
     double seconds;
     double bytes;         /* of slices and totals */
     double operand_bytes; /* of the other tensors that it touches */
+    double chip_bytes;    /* of the slices in a block's shared memory, which `bytes` leaves out */
 } tw_fusion_price;
 
 /* `first_tensor` is the place, among the maker's tensors, of the first that `tiled` added. */

@@ -210,7 +210,8 @@ static void add_terms(filler *f, tw_context context, const tw_expr *expr, bool n
     if (t->choice->streams && last && term->op == TW_OP_READ && term->tensor == last->tensor &&
         last->level == f->slice->level)
         f->streamed[f->streamed_count++] = last;
-    if (f->streamed_count == STREAMED_SLICES || has_contraction(survey, term))
+    if (f->streamed_count == (t->choice->on_chip ? 1 : STREAMED_SLICES) ||
+        has_contraction(survey, term))
         flush(f);
 }
 

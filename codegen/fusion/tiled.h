@@ -37,6 +37,7 @@ typedef struct {
     int vector_bytes;     /* the target's, for laying slices out; 0 to keep their axes as written */
     const bool *whole;    /* by tw_facts.number: stored before the loops; may be NULL */
     uint64_t seed;        /* if not 0, varies the choices that are otherwise made by rule */
+    int on_chip;          /* on a GPU: the passes of this many loops are the blocks of one kernel */
 } tw_choice;
 
 /* A box of one temporary's elements, whose corner moves with the counters. */
@@ -120,6 +121,10 @@ typedef struct {
     const tw_expr *value;           /* of the index that the loop stands for */
     int64_t block, length;          /* `length` is less than `block` in a remainder */
     int64_t origin, end;            /* of the blocks; `end` is `origin` if it varies */
+
+    /* Only of a masked piece; see tw_range_mask. */
+    const tw_expr *mask, *low, *high;
+    tw_made_index *start;
 } tw_piece;
 
 typedef struct {
@@ -136,5 +141,19 @@ int tw_range_cut(tw_tiled *t, const tw_range *range, const char *name, int64_t b
 
 /* A copy of a condition without the parts that surely hold; NULL if all of them do. */
 const tw_expr *tw_condition_copy(tw_tiled *t, tw_context context, const tw_expr *condition);
+
+/* masked.c */
+
+/* Covers the range of a summed index with one piece, all of whose blocks are whole, so that a fused
+ * kernel has one body. The last block is moved back to `start`, and only the positions where `mask`
+ * holds count; either may be NULL. Returns 1, or 0. */
+int tw_range_mask(tw_tiled *t, const tw_range *range, const char *name, int64_t block, int level,
+                  tw_piece *piece);
+
+/* Proofs need affine bounds, so a masked piece gets its real ones only once its loop is built. */
+void tw_piece_finish(tw_maker *m, const tw_piece *piece, tw_statement *loop);
+
+/* Either may be NULL. */
+const tw_expr *tw_condition_join(tw_maker *m, const tw_expr *first, const tw_expr *second);
 
 #endif

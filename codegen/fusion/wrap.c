@@ -14,14 +14,15 @@ typedef struct {
     const tw_consumer *consumer;
     const tw_expr *reduction; /* or NULL */
     const tw_tensor *total;   /* or NULL */
-    bool by_pass;             /* the total's first axis is the outermost counter */
-    tw_span passes;
+    bool by_pass;             /* the total's first axis numbers the passes that run at once */
+    int64_t passes;
 } part;
 
 typedef struct {
     tw_tiled *tiled;
     tw_maker *maker;
     int loop_count, axes[TW_MAX_LOOPS];
+    int dealt; /* the outermost loops, whose passes may run at once */
     tw_piece open[TW_MAX_LOOPS];
     int part_count, body_count;
     part parts[TW_MAX_PARTS];
@@ -101,19 +102,44 @@ static void clear_total(wrapper *w, const part *p)
     tw_tiled_add(w->tiled, 0, tw_maker_statement(m, stage));
 }
 
+/* The values that the counter of a dealt loop may have, if the part sums over it; or else one. */
+static bool find_passes(const wrapper *w, const part *p, int loop, tw_span *passes)
+{
+    int64_t block = w->tiled->choice->blocks[w->axes[loop]];
+    tw_span span = {0, 1};
+    if (!target_index(w, p->consumer, loop) && !tw_span_of_index(part_index(w, p, loop), &span))
+        return false;
+    *passes = (tw_span){block == 1 ? span.first : 0, (span.extent + block - 1) / block};
+    return true;
+}
+
+static const tw_expr *number_pass(const wrapper *w, const part *p)
+{
+    tw_affine number = {0};
+    for (int64_t loop = w->dealt, stride = 1; p->by_pass && loop-- > 0;) {
+        tw_span passes = {0};
+        if (target_index(w, p->consumer, (int)loop) || !find_passes(w, p, (int)loop, &passes))
+            continue;
+        tw_affine_add(&number, &(tw_affine){-passes.first, 1, {{&w->open[loop].counter->index, 1}}},
+                      stride);
+        stride *= passes.extent;
+    }
+    return tw_maker_affine(w->maker, &number);
+}
+
 /* Independent passes add to elements of their own, so the result is the same on any threads. */
 static bool make_total(wrapper *w, part *p)
 {
     const tw_stage *stage = p->consumer->statement->stage;
-    int64_t extents[TW_MAX_RANK], block = w->tiled->choice->blocks[w->axes[0]];
+    int64_t extents[TW_MAX_RANK] = {1};
     tw_span span;
-    p->by_pass = w->tiled->choice->is_parallel && !target_index(w, p->consumer, 0);
-    if (p->by_pass) {
-        if (!tw_span_of_index(part_index(w, p, 0), &span))
+    for (int loop = 0; loop < w->dealt; loop++) {
+        p->by_pass |= !target_index(w, p->consumer, loop);
+        if (!find_passes(w, p, loop, &span) ||
+            __builtin_mul_overflow(extents[0], span.extent, &extents[0]))
             return false;
-        p->passes = (tw_span){block == 1 ? span.first : 0, (span.extent + block - 1) / block};
-        extents[0] = p->passes.extent;
     }
+    p->passes = extents[0];
     int rank = p->by_pass;
     for (int k = 0; k < stage->index_count; k++) {
         if (rank == TW_MAX_RANK || !tw_span_of_index(stage->indices[k], &span))
@@ -173,6 +199,8 @@ static const tw_expr *partial_reduction(wrapper *w, const part *p, tw_context co
     const tw_expr *condition =
         tw_condition_copy(w->tiled, context, copy.count > 1 ? copy.args[1] : NULL);
     context.is_partial |= condition != NULL;
+    for (int loop = w->loop_count; loop-- > 0;)
+        condition = tw_condition_join(w->maker, w->open[loop].mask, condition);
     const tw_expr *term = tw_copy_expr(&w->tiled->copier, context, copy.args[0]);
     if (copy.index_count > 0) {
         const tw_expr *args[] = {term, condition};
@@ -222,8 +250,7 @@ static void add_body(wrapper *w, const part *p, tw_context context)
         return;
     }
     stage.target = p->total;
-    stage.subscripts =
-        total_subscripts(m, p, context, less(m, w->open[0].counter->use, p->passes.first));
+    stage.subscripts = total_subscripts(m, p, context, number_pass(w, p));
     stage.value = tw_maker_cast(m, stage.value, p->total->type);
     bool adds = p->reduction && p->reduction->reducer == TW_REDUCE_SUM;
     stage.assignment = adds ? TW_ASSIGN_ADD : TW_ASSIGN;
@@ -262,9 +289,23 @@ static void close_loop(wrapper *w, int loop)
                               .counter = counter,
                               .body = {body->count, body->statements}};
     statement.is_independent = t->choice->is_parallel && !loop && tw_span_volume(&counter, 1) > 1;
+    statement.is_on_chip = loop < t->choice->on_chip;
+    tw_piece_finish(w->maker, &w->open[loop], &statement);
     *body = (tw_draft){0};
     tw_slices_release(t, loop + 1);
     tw_tiled_add(t, loop, statement);
+}
+
+static int cut_range(wrapper *w, int loop, const tw_range *range, tw_piece *pieces)
+{
+    tw_tiled *t = w->tiled;
+    int64_t block = t->choice->blocks[w->axes[loop]];
+    bool masks = t->choice->on_chip && block > 1;
+    for (int k = 0; k < w->part_count; k++)
+        masks &= !target_index(w, w->parts[k].consumer, loop);
+    if (masks)
+        return tw_range_mask(t, range, loop_name(w, loop), block, loop + 1, pieces);
+    return tw_range_cut(t, range, loop_name(w, loop), block, w->open, loop, pieces);
 }
 
 static void add_loops(wrapper *w, int loop, const tw_context *contexts)
@@ -280,8 +321,7 @@ static void add_loops(wrapper *w, int loop, const tw_context *contexts)
     tw_piece pieces[3];
     int count = 0;
     if (find_range(w, loop, contexts, range))
-        count = tw_range_cut(t, range, loop_name(w, loop), t->choice->blocks[w->axes[loop]],
-                             w->open, loop, pieces);
+        count = cut_range(w, loop, range, pieces);
     t->has_failed |= count == 0;
     bool varies =
         range->low.count || range->high.count || range->low.constant >= range->high.constant;
@@ -302,7 +342,7 @@ static void add_loops(wrapper *w, int loop, const tw_context *contexts)
 
 static const tw_expr *read_total(tw_maker *m, const part *p, tw_context context)
 {
-    tw_made_index *pass = tw_maker_range(m, "pass", p->passes.extent);
+    tw_made_index *pass = tw_maker_range(m, "pass", p->passes);
     const tw_expr *value = tw_maker_read(m, p->total, total_subscripts(m, p, context, pass->use));
     if (!p->reduction)
         return value;
@@ -356,16 +396,16 @@ bool tw_tiled_build(tw_maker *maker, const tw_cluster *cluster, const tw_choice 
     for (int axis = 0; axis < cluster->axis_count; axis++)
         if (choice->blocks[axis])
             w.axes[w.loop_count++] = axis;
-    if (choice->is_parallel && !w.loop_count)
+    w.dealt = choice->is_parallel ? 1 : choice->on_chip;
+    if (w.dealt > w.loop_count)
         return false;
     for (int k = 0; k < cluster->count; k++)
         if (!add_parts(&w, &cluster->consumers[k]))
             return false;
-    for (int k = 0; choice->is_parallel && k < w.part_count; k++) {
-        const part *p = &w.parts[k];
-        if (!p->total && !tells_apart(p->consumer->statement->stage, part_index(&w, p, 0)))
-            return false;
-    }
+    for (const part *p = w.parts; p < w.parts + w.part_count; p++)
+        for (int loop = 0; loop < w.dealt && !p->total; loop++)
+            if (!tells_apart(p->consumer->statement->stage, part_index(&w, p, loop)))
+                return false;
     add_loops(&w, 0, (tw_context[TW_MAX_PARTS]){{0}});
     for (int k = 0; k < w.part_count && !t->has_failed;)
         k += w.parts[k].total ? finish_consumer(&w, &w.parts[k]) : 1;

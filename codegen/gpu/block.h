@@ -45,6 +45,17 @@ typedef struct {
     size_t shared_bytes;
 } tw_block_shape;
 
+/* What the steps of a fused kernel have in common. */
+typedef struct {
+    int warps;           /* 0 for a kernel of its own */
+    int resident;        /* blocks on a multiprocessor */
+    size_t shared_bytes; /* that are left for a step's tiles */
+    int attempt;         /* how many berths before it made the kernel spill */
+} tw_berth;
+
+/* Whether a legal shape can be a step there. */
+bool tw_berth_admits(const tw_berth *berth, const tw_block_shape *shape);
+
 /* The schedule must be legal. */
 void tw_block_make(const tw_tiling *tiling, tw_block_shape *shape);
 

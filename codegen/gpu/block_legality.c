@@ -115,6 +115,14 @@ static tw_status check_deal(const tw_block_shape *shape, tw_error *err)
     return fits ? TW_OK : tw_schedule_refuse(err, "the tiles do not fit in shared memory");
 }
 
+bool tw_berth_admits(const tw_berth *berth, const tw_block_shape *shape)
+{
+    const tw_schedule *s = shape->tiling.schedule;
+    return !berth->warps ||
+           (shape->warps == berth->warps && shape->shared_bytes <= berth->shared_bytes &&
+            s->split == 1 && s->store != TW_STORE_STREAM && !s->prefetch);
+}
+
 tw_status tw_block_check(const tw_anatomy *anatomy, const tw_schedule *s, tw_block_shape *shape,
                          tw_error *err)
 {

@@ -5,29 +5,32 @@
 #include "codegen/gpu/thread.h"
 #include "codegen/indirect.h"
 
-static void share_tile(tw_thread *t, int which)
+static void share_tile(tw_thread *t, int which, size_t shared_offset)
 {
     const tw_shared_tile *tile = &t->shape->tiles[which];
     int parts = tw_type_parts(tile->type);
     tw_layout layout = {.type = tile->type, .imaginary = parts - 1, .size = tile->size * parts};
     for (int axis = 0; axis < t->group->axis_count; axis++)
         layout.axes[axis] = (tw_digits){.split = 1, .coarse = tile->strides[axis] * parts};
-    tw_ir_pointer pointer = {tw_types[tile->type].part, TW_NONE, tile->offset, false};
+    tw_ir_pointer pointer = {tw_types[tile->type].part, TW_NONE,
+                             .scratch_offset = shared_offset + tile->offset};
     tw_site_make(t->ir, tw_ir_add_pointer(t->ir, pointer), t->group->axis_count, &layout,
                  &t->shared[which]);
     tw_hand_make(t->ir, &tile->sweep, &t->sweeps[which]);
 }
 
-static void make_sites(tw_thread *t)
+static void make_sites(tw_thread *t, const tw_group *placed, size_t shared_offset)
 {
     const tw_anatomy *anatomy = t->shape->tiling.anatomy;
     const tw_site **staged = TW_NEW(t->ir->arena, const tw_site *, t->group->node_count);
-    t->sites = tw_sites_make(t->ir, t->group);
+    t->sites = tw_sites_make(t->ir, placed);
+    for (int b = 0; b < placed->buffer_count; b++)
+        t->ir->pointers[b].buffer = placed->buffers[b].is_on_chip ? TW_NONE : b;
     t->ir->pointers[0].streams = t->schedule->store == TW_STORE_STREAM;
     for (int which = 0; which < TW_SHARED_TILES; which++) {
         if (!t->shape->tiles[which].is_used)
             continue;
-        share_tile(t, which);
+        share_tile(t, which, shared_offset);
         if (which)
             staged[anatomy->stages[which - 1].node] = &t->shared[which];
     }
@@ -35,30 +38,22 @@ static void make_sites(tw_thread *t)
     t->staged.staged = staged;
 }
 
-/* Takes the fastest digit off `*number`. */
-static tw_id take_digit(tw_ir *ir, tw_id *number, int64_t count)
-{
-    tw_id digit = tw_ir_scalar_by(ir, TW_IR_REMAINDER, *number, count);
-    *number = tw_ir_scalar_by(ir, TW_IR_DIVIDE, *number, count);
-    return digit;
-}
-
 /* Blocks are numbered by part, then outer tile, then inner tile. An outer tile that reaches past
  * the end has blocks with nothing to do. Opens the `if` that skips those, and returns the part. */
-static tw_id find_tile(tw_thread *t)
+static tw_id find_tile(tw_thread *t, tw_id number)
 {
     tw_ir *ir = t->ir;
     const tw_schedule *s = t->schedule;
     const tw_tiling *tiling = &t->shape->tiling;
     int order[TW_MAX_AXES], count = tw_tiling_order(tiling, t->group->parallel, order);
-    tw_id number = tw_ir_index(ir, TW_IR_BLOCK, tiling->tasks), tiles[TW_MAX_AXES];
-    tw_id is_needed = tw_ir_int(ir, 1);
+    tw_id tiles[TW_MAX_AXES], is_needed = tw_ir_int(ir, 1);
     for (int k = count - 1; k >= 0; k--)
-        tiles[k] = take_digit(ir, &number, tw_divide_up(s->outer[order[k]], s->inner[order[k]]));
+        tiles[k] =
+            tw_ir_take_digit(ir, &number, tw_divide_up(s->outer[order[k]], s->inner[order[k]]));
     for (int k = count - 1; k >= 0; k--) {
         int axis = order[k];
         int64_t extent = t->group->extents[axis];
-        tw_id outer = take_digit(ir, &number, tw_divide_up(extent, s->outer[axis]));
+        tw_id outer = tw_ir_take_digit(ir, &number, tw_divide_up(extent, s->outer[axis]));
         tw_id tile =
             tw_ir_add_scaled(ir, tiles[k], outer, tw_divide_up(s->outer[axis], s->inner[axis]));
         tw_id exists = tw_ir_scalar_by(ir, TW_IR_LESS, tile, tw_divide_up(extent, s->inner[axis]));
@@ -70,7 +65,8 @@ static tw_id find_tile(tw_thread *t)
     return number;
 }
 
-tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t part_stride)
+static tw_thread *start_thread(tw_arena *arena, const tw_block_shape *shape, const tw_group *placed,
+                               size_t shared_offset)
 {
     const tw_group *g = shape->tiling.anatomy->group;
     tw_ir *ir = tw_ir_create(arena, 1);
@@ -86,18 +82,22 @@ tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t
         t->corner.first[axis] = t->corner.overlap[axis] = tw_ir_int(ir, 0);
     }
     tw_grid_make(ir, g->axis_count, NULL, 0, &t->grid);
-    make_sites(t);
+    make_sites(t, placed, shared_offset);
     tw_hand_make(ir, &shape->terms, &t->terms);
     tw_hand_make(ir, &shape->totals, &t->totals);
+    return t;
+}
 
-    tw_id part = find_tile(t), zero = tw_ir_int(ir, 0);
+static void run_tile(tw_thread *t, tw_id number, int64_t part_stride)
+{
+    tw_ir *ir = t->ir;
+    const tw_group *g = t->group;
+    tw_id part = find_tile(t, number), zero = tw_ir_int(ir, 0);
     t->sites[0].base = tw_ir_add_scaled(ir, t->sites[0].base, part,
                                         part_stride * tw_type_parts(g->buffers[0].type));
-    if (shape->tiling.anatomy->scatters) /* fewer blocks then contend for an element */
-        t->sites[0].base = tw_copy_offset(
-            ir, g,
-            tw_ir_scalar_by(ir, TW_IR_REMAINDER, tw_ir_index(ir, TW_IR_BLOCK, shape->tiling.tasks),
-                            g->copies));
+    if (t->shape->tiling.anatomy->scatters) /* fewer blocks then contend for an element */
+        t->sites[0].base =
+            tw_copy_offset(ir, g, tw_ir_scalar_by(ir, TW_IR_REMAINDER, number, g->copies));
     else if (t->schedule->prefetch)
         tw_thread_prefetch(t);
     if (g->term == TW_NONE) {
@@ -106,6 +106,26 @@ tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t
         tw_stages_select(t, &t->corner, zero);
     }
     tw_thread_write(t, g->term == TW_NONE ? (tw_bundle){0} : tw_thread_sum(t, part));
+    tw_ir_close(ir);
+}
+
+tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t part_stride)
+{
+    tw_thread *t = start_thread(arena, shape, shape->tiling.anatomy->group, 0);
+    run_tile(t, tw_ir_index(t->ir, TW_IR_BLOCK, shape->tiling.tasks), part_stride);
+    return t->ir;
+}
+
+tw_ir *tw_block_step_build(tw_arena *arena, const tw_block_shape *shape, const tw_group *placed,
+                           size_t shared_offset)
+{
+    tw_thread *t = start_thread(arena, shape, placed, shared_offset);
+    tw_ir *ir = t->ir;
+    tw_id number = tw_ir_loop(ir, tw_ir_int(ir, 0), tw_ir_int(ir, shape->tiling.tasks));
+    ir->nodes[ir->blocks[ir->open].owner]->number = 1;
+    run_tile(t, number, 0);
+    if (shape->tiling.tasks > 1 && shape->shared_bytes)
+        tw_thread_barrier(t);
     tw_ir_close(ir);
     return ir;
 }

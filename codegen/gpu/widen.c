@@ -36,6 +36,8 @@ static bool is_joinable(const widening *w, const tw_ir_node *node)
     if (node->code != TW_IR_BROADCAST && node->code != TW_IR_STORE && node->code != TW_IR_COPY &&
         node->code != TW_IR_PREFETCH)
         return false;
+    if (w->ir->pointers[node->code == TW_IR_COPY ? node->source : node->pointer].is_unaligned)
+        return false;
     return !w->only_shared ||
            (node->code != TW_IR_COPY && w->ir->pointers[node->pointer].buffer == TW_NONE);
 }

@@ -14,6 +14,7 @@ typedef struct {
     void (*open_file)(tw_ir *const *functions, const tw_launch *launch, const tw_target *target,
                       tw_text *text);
     void (*open_function)(const tw_ir *ir, const tw_phase *phase, tw_text *text);
+    void (*open_callee)(const tw_ir *ir, const tw_ir_node *call, tw_text *text); /* on a GPU */
 } tw_dialect;
 
 extern const tw_dialect tw_dialect_c, tw_dialect_cuda;

@@ -70,6 +70,7 @@ typedef enum {
     TW_IR_WAIT,   /* for all but the last `number` groups */
     TW_IR_BARRIER,
     TW_IR_MMA,  /* tw_mma of depth `number` on the variables in args; the terms are a, then b */
+    TW_IR_CALL, /* callee `number`; each term is pointer `factor`, moved by `atom` */
     TW_IR_LOOP, /* counter args[2] from args[0] up to args[1]; never unrolled if `number` is 1 */
     TW_IR_IF,
     TW_IR_OP_COUNT
@@ -113,11 +114,13 @@ typedef struct {
     tw_type type;
     int buffer; /* or TW_NONE for scratch, which on a GPU is shared memory */
     size_t scratch_offset;
-    bool streams; /* on a GPU, what is stored there is the first to leave the cache */
+    bool streams;      /* on a GPU, what is stored there is the first to leave the cache */
+    bool is_written;   /* of a kernel's parameters, besides the first if it has no callees */
+    bool is_unaligned; /* only single elements can be taken from it */
 } tw_ir_pointer;
 
 /* One function. Block 0 is its body. */
-typedef struct {
+typedef struct tw_ir {
     tw_arena *arena;
     int lanes;
     int threads;  /* of a block; 0 on a processor */
@@ -130,6 +133,8 @@ typedef struct {
     int epoch;
     tw_id *table;
     int table_size;
+    int callee_count;
+    struct tw_ir **callees; /* the steps of a fused kernel */
 } tw_ir;
 
 tw_ir *tw_ir_create(tw_arena *arena, int lanes);
@@ -169,6 +174,7 @@ tw_id tw_ir_add_scaled(tw_ir *ir, tw_id a, tw_id b, int64_t factor);
 tw_id tw_ir_offset(tw_ir *ir, tw_id a, int64_t constant);
 tw_id tw_ir_scalar(tw_ir *ir, tw_ir_op code, tw_id a, tw_id b);
 tw_id tw_ir_scalar_by(tw_ir *ir, tw_ir_op code, tw_id a, int64_t b);
+tw_id tw_ir_take_digit(tw_ir *ir, tw_id *number, int64_t count); /* the fastest, off `*number` */
 tw_id tw_ir_greatest(tw_ir *ir, tw_id vector, uint32_t mask, int64_t most);
 
 /* A scalar seen as a linear form; `own` is storage for the term of one that is not. */

@@ -137,6 +137,13 @@ tw_id tw_ir_scalar_by(tw_ir *ir, tw_ir_op code, tw_id a, int64_t b)
     return tw_ir_scalar(ir, code, a, tw_ir_int(ir, b));
 }
 
+tw_id tw_ir_take_digit(tw_ir *ir, tw_id *number, int64_t count)
+{
+    tw_id digit = tw_ir_scalar_by(ir, TW_IR_REMAINDER, *number, count);
+    *number = tw_ir_scalar_by(ir, TW_IR_DIVIDE, *number, count);
+    return digit;
+}
+
 tw_id tw_ir_greatest(tw_ir *ir, tw_id vector, uint32_t mask, int64_t most)
 {
     tw_ir_node node = tw_ir_blank(TW_IR_GREATEST, TW_I64);

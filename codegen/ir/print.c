@@ -93,6 +93,8 @@ static void print_terms(const tw_ir *ir, const tw_ir_node *node, tw_text *text)
     for (int i = 0; i < node->count; i++) {
         bool starts_b = node->code == TW_IR_MMA && 3 * i == 2 * node->count;
         tw_text_add(text, starts_b ? "}, {" : i ? ", " : "");
+        if (node->code == TW_IR_CALL)
+            tw_text_format(text, "p%" PRId64 " + ", node->terms[i].factor);
         print_operand(ir, node->terms[i].atom, text);
     }
 }
@@ -197,12 +199,25 @@ static void print_block(const tw_ir *ir, int block, int depth, tw_text *text)
     }
 }
 
+static void print_callees(const tw_ir *ir, tw_text *text)
+{
+    for (int n = 0; ir->callee_count && n < ir->node_count; n++) {
+        if (ir->nodes[n]->code != TW_IR_CALL)
+            continue;
+        const tw_ir *callee = ir->callees[ir->nodes[n]->number];
+        dialect_of(ir)->open_callee(callee, ir->nodes[n], text);
+        print_block(callee, 0, 1, text);
+        tw_text_add(text, "}\n");
+    }
+}
+
 void tw_print_file(tw_ir *const *functions, const tw_launch *launch, const tw_target *target,
                    tw_text *text)
 {
     const tw_dialect *dialect = dialect_of(functions[0]);
     dialect->open_file(functions, launch, target, text);
     for (int f = 0; f < launch->phase_count; f++) {
+        print_callees(functions[f], text);
         dialect->open_function(functions[f], &launch->phases[f], text);
         print_block(functions[f], 0, 1, text);
         tw_text_add(text, "}\n");

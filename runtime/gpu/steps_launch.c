@@ -50,36 +50,38 @@ tw_status tw_executable_move_tables(tw_executable *e, tw_error *err)
     return TW_OK;
 }
 
-static tw_status make_twin(tw_executable *e, tw_compiled_step *step, tw_error *err)
+static tw_status make_twin(tw_executable *e, const tw_action *action, tw_kernel **twin,
+                           tw_error *err)
 {
+    if (action->nest)
+        return tw_executable_make_fused(e, &action->nest->fused, true, twin, err);
+    const tw_compiled_step *step = action->compiled;
     tw_schedule schedule = step->schedule;
     if (schedule.blas)
         TW_TRY(tw_choose_first(&step->problem, &schedule, err));
     schedule.narrow = true;
-    tw_kernel *twin;
-    TW_TRY(tw_executable_make_kernel(e, step->problem.group, &schedule, &twin, err));
-    atomic_store(&step->twin, twin);
-    return TW_OK;
+    return tw_executable_make_kernel(e, step->problem.group, &schedule, twin, err);
 }
 
-static tw_status find_twin(tw_executable *e, tw_compiled_step *step, tw_error *err)
+static tw_status find_twin(tw_executable *e, const tw_action *action, tw_kernel **twin,
+                           tw_error *err)
 {
-    if (atomic_load(&step->twin))
+    tw_kernel *_Atomic *kept = action->nest ? &action->nest->twin : &action->compiled->twin;
+    if ((*twin = atomic_load(kept)))
         return TW_OK;
     pthread_mutex_lock(&e->twinning);
-    tw_status status = atomic_load(&step->twin) ? TW_OK : make_twin(e, step, err);
+    tw_status status = (*twin = atomic_load(kept)) ? TW_OK : make_twin(e, action, twin, err);
+    atomic_store(kept, *twin);
     pthread_mutex_unlock(&e->twinning);
     return status;
 }
 
-tw_status tw_executable_queue(tw_executable *e, tw_compiled_step *step, void *const *buffers,
+tw_status tw_executable_queue(tw_executable *e, const tw_action *action, void *const *buffers,
                               void *scratch, void *stream, tw_error *err)
 {
-    const tw_kernel *kernel = step->kernel;
-    if (!tw_kernel_accepts(kernel, buffers)) {
-        TW_TRY(find_twin(e, step, err));
-        kernel = atomic_load(&step->twin);
-    }
+    tw_kernel *kernel = action->nest ? action->nest->kernel : action->compiled->kernel;
+    if (!tw_kernel_accepts(kernel, buffers))
+        TW_TRY(find_twin(e, action, &kernel, err));
     size_t bytes = tw_kernel_scratch_bytes(kernel);
     if (bytes <= e->workspace_bytes - e->stored_bytes)
         return tw_kernel_launch(kernel, buffers, scratch, stream, err);

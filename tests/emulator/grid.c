@@ -213,6 +213,8 @@ void emu_grid_run(emu_device *device, const emu_launch *launch)
     emu_access_begin();
     int count = launch->blocks;
     const int *sample = emu_counters_are_on() ? emu_counters_sample(count, &count) : NULL;
+    if (sample && emu_setting("COUNTED") && strcmp(emu_setting("COUNTED"), launch->name) != 0)
+        count = 0;
     for (int i = 0; i < count && !device->status; i++) {
         bool varies = launch->order == EMU_EACH_IN_TURN;
         int at = (varies ? turn % 2 : launch->order != EMU_FORWARD) ? count - 1 - i : i;

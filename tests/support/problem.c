@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/numbers.h"
 #include "codegen/target.h"
 #include "expr/evaluate.h"
@@ -21,17 +22,20 @@ bool test_is_long(void)
     return setting && strcmp(setting, "0") != 0;
 }
 
-void test_problem_open(test_problem *problem, const char *spec)
+static void open_kernel(test_problem *problem, const char *name, const tw_binding *binding)
 {
+    const char *spec = problem->spec;
     tw_error err;
-    *problem = (test_problem){.spec = spec};
+    int kernel = 0;
     test_require(tw_document_parse(spec, strlen(spec), "test.yaml", &problem->document, &err),
                  &err);
-    test_require(tw_document_bind(problem->document, 0, &(tw_binding){0}, &problem->arena,
+    if (name)
+        test_require(tw_document_find_kernel(problem->document, name, &kernel, &err), &err);
+    test_require(tw_document_bind(problem->document, kernel, binding, &problem->arena,
                                   &problem->program, &err),
                  &err);
     assert_true(problem->program->tensor_count <= TEST_MAX_TENSORS);
-    problem->count = tw_document_outline(problem->document)->kernels[0].parameter_count;
+    problem->count = tw_document_outline(problem->document)->kernels[kernel].parameter_count;
     for (int id = 0; id < problem->count; id++) {
         const tw_tensor *tensor = problem->program->tensors[id];
         test_array *array = &problem->arrays[id];
@@ -43,6 +47,29 @@ void test_problem_open(test_problem *problem, const char *spec)
             stride *= tw_max(tensor->extents[axis], 1);
         }
     }
+}
+
+void test_problem_open(test_problem *problem, const char *spec)
+{
+    *problem = (test_problem){.spec = spec};
+    open_kernel(problem, NULL, &(tw_binding){0});
+}
+
+void test_problem_open_example(test_problem *problem, const char *file, const char *kernel,
+                               const int64_t sizes[TEST_MAX_SIZES])
+{
+    char path[PATH_MAX];
+    tw_text text = {0};
+    tw_error err;
+    tw_size_choice choices[TEST_MAX_SIZES];
+    for (int k = 0; k < TEST_MAX_SIZES; k++)
+        choices[k] = (tw_size_choice){sizes[k] > 0, sizes[k]};
+    tw_path_join(path, TW_SOURCE_DIR "/specs", file);
+    test_require(tw_file_read(path, SIZE_MAX, &text, &err), &err);
+    *problem = (test_problem){0};
+    problem->spec = tw_arena_string(&problem->arena, text.data, text.length);
+    tw_text_release(&text);
+    open_kernel(problem, kernel, &(tw_binding){.sizes = choices});
 }
 
 static void release_lists(test_problem *problem)

@@ -39,6 +39,12 @@ bool test_is_long(void);
 
 /* The arrays start row-major and without memory. */
 void test_problem_open(test_problem *problem, const char *spec);
+
+/* Likewise for a kernel, which may be NULL, of a file under specs/. `sizes` has one for each that
+ * the file lists, or 0 to keep its own. */
+enum { TEST_MAX_SIZES = 8 };
+void test_problem_open_example(test_problem *problem, const char *file, const char *kernel,
+                               const int64_t sizes[TEST_MAX_SIZES]);
 void test_problem_close(test_problem *problem);
 
 test_array *test_problem_array(test_problem *problem, const char *name);

@@ -8,6 +8,7 @@
 /* NULL if the schedule is illegal. The space owns it, until the next call. */
 const tw_block_shape *tw_blocks_shape(tw_space *space, const tw_schedule *schedule);
 
+tw_schedule tw_blocks_plain(const tw_space *space);
 bool tw_blocks_repair(tw_space *space, tw_schedule *schedule);
 void tw_blocks_draw(tw_space *space, tw_schedule *schedule);
 void tw_blocks_move(tw_space *space, tw_schedule *schedule);

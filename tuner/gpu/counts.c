@@ -53,10 +53,27 @@ static double count_addresses(const tw_deal *deal, tw_axes uses)
     return addresses;
 }
 
+/* The storage is padded only once all steps are chosen, which leaves some conflicts. */
+static void count_on_chip(counting *c, const tw_deal *deal, const tw_access *a, tw_stretch *s)
+{
+    static const double turns_each = 1.5;
+    tw_axes axes = tw_access_axes(c->group, a);
+    double all = count_copies(c, deal, axes) * c->shape->warps;
+    int size = tw_types[c->group->buffers[a->buffer].type].size;
+    s->instructions += all;
+    s->indexing += count_addresses(deal, axes) * c->shape->warps;
+    s->turns += all * turns_each * fmax((double)size * TW_WARP / TW_BANK_BYTES, 1);
+}
+
+/* Returns the accesses of a thread that go to global memory. */
 static double count_global(counting *c, const tw_deal *deal, int access, int direction,
                            tw_stretch *s)
 {
     const tw_access *a = &c->group->accesses[access];
+    if (c->group->buffers[a->buffer].is_on_chip) {
+        count_on_chip(c, deal, a, s);
+        return 0;
+    }
     tw_axes axes = tw_access_axes(c->group, a);
     tw_transaction t = tw_transaction_of(c->shape, deal, access);
     double own = count_copies(c, deal, axes) / t.width, all = own * c->shape->warps;

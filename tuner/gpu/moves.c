@@ -46,9 +46,37 @@ const tw_block_shape *tw_blocks_shape(tw_space *space, const tw_schedule *s)
     if (!space->has_shape || !tw_schedule_equal(s, &space->shaped, space->anatomy.group)) {
         space->shaped = *s;
         space->has_shape =
-            tw_anatomy_shape(&space->anatomy, &space->shaped, &space->shape, NULL) == TW_OK;
+            tw_anatomy_shape(&space->anatomy, &space->shaped, &space->shape, NULL) == TW_OK &&
+            tw_berth_admits(&space->problem.berth, &space->shape);
     }
     return space->has_shape ? &space->shape : NULL;
+}
+
+tw_schedule tw_blocks_plain(const tw_space *space)
+{
+    tw_schedule s = tw_block_plain_schedule(&space->anatomy);
+    if (space->problem.berth.warps)
+        s.warps[0] = space->problem.berth.warps;
+    return s;
+}
+
+/* A step of a fused kernel has one block to itself, and need not stage what is on chip. */
+static void repair_berth(const tw_space *space, tw_schedule *s)
+{
+    const tw_group *g = space->anatomy.group;
+    s->split = 1;
+    s->prefetch = 0;
+    s->store = s->store == TW_STORE_STREAM ? TW_STORE_PLAIN : s->store;
+    s->resident = space->problem.berth.resident;
+    TW_EACH_AXIS (axis, g->parallel)
+        s->outer[axis] = g->extents[axis];
+    for (int stage = 0; stage < space->anatomy.stage_count; stage++) {
+        const tw_node *node = &g->nodes[space->anatomy.stages[stage].node];
+        if (node->kind == TW_NODE_READ && g->buffers[tw_node_buffer(g, node)].is_on_chip)
+            s->places[stage] = TW_AT_USE;
+    }
+    if (count_warps(s) != space->problem.berth.warps)
+        tw_blocks_fit_warps(space, space->problem.berth.warps, s);
 }
 
 bool tw_blocks_repair(tw_space *space, tw_schedule *s)
@@ -57,6 +85,8 @@ bool tw_blocks_repair(tw_space *space, tw_schedule *s)
     int primitives = anatomy->target->gpu.primitives;
     tw_tiling tiling;
     repair_tiles(anatomy->group, s);
+    if (space->problem.berth.warps)
+        repair_berth(space, s);
     tw_tiling_make(anatomy, s, &tiling);
     s->split = (int)tw_min(s->split, tiling.passes);
     tw_tiling_make(anatomy, s, &tiling);

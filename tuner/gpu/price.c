@@ -89,6 +89,15 @@ static double spill_risk(const tw_block_counts *c, const tw_costs *costs)
     return exp(fmin(30 * (COST(MARGIN) - c->spare) / c->registers, 2));
 }
 
+/* What is known to be wasteful is avoided even where it seems to cost nothing. */
+static tw_estimate conclude(const tw_block_counts *c, double seconds, const tw_costs *costs)
+{
+    double flaws = (c->pass.conflicts + c->end.conflicts > 0 ? COST(ANY_CONFLICT) : 0) +
+                   (c->pass.conflicts > 0 && c->passes > 1 ? COST(LOOP_CONFLICT) : 0) +
+                   fmin(c->wasted, 0.2) * COST(WASTE) + COST(ANY_SPILL) * spill_risk(c, costs);
+    return (tw_estimate){seconds, seconds, c->statements, flaws};
+}
+
 tw_estimate tw_block_price(const tw_block_counts *c, const tw_gpu *gpu, const tw_costs *costs)
 {
     load pass = price_stretch(&c->pass, c, costs), end = price_stretch(&c->end, c, costs);
@@ -102,12 +111,18 @@ tw_estimate tw_block_price(const tw_block_counts *c, const tw_gpu *gpu, const tw
     if (c->partial_bytes)
         cycles += COST(FINISH) +
                   COST(PARTIALS) * c->partial_bytes / gpu->bytes_a_second * gpu->cycles_a_second;
-    double seconds = cycles / gpu->cycles_a_second;
-    /* What is known to be wasteful is avoided even where it seems to cost nothing. */
-    double flaws = (c->pass.conflicts + c->end.conflicts > 0 ? COST(ANY_CONFLICT) : 0) +
-                   (c->pass.conflicts > 0 && c->passes > 1 ? COST(LOOP_CONFLICT) : 0) +
-                   fmin(c->wasted, 0.2) * COST(WASTE) + COST(ANY_SPILL) * spill_risk(c, costs);
-    return (tw_estimate){seconds, seconds, c->statements, flaws};
+    return conclude(c, cycles / gpu->cycles_a_second, costs);
+}
+
+tw_estimate tw_block_estimate_step(const tw_block_shape *shape, int resident, const tw_costs *costs)
+{
+    const tw_gpu *gpu = &shape->tiling.anatomy->target->gpu;
+    tw_block_counts c;
+    tw_block_count(shape, &c);
+    double round = round_cycles(&c, price_stretch(&c.pass, &c, costs),
+                                price_stretch(&c.end, &c, costs), 0, resident, costs);
+    return conclude(&c, c.blocks * round / resident / gpu->multiprocessors / gpu->cycles_a_second,
+                    costs);
 }
 
 tw_estimate tw_block_estimate(const tw_block_shape *shape, const tw_costs *costs)

@@ -10,4 +10,9 @@ tw_estimate tw_block_price(const tw_block_counts *counts, const tw_gpu *gpu, con
 /* Counts, then prices. */
 tw_estimate tw_block_estimate(const tw_block_shape *shape, const tw_costs *costs);
 
+/* Of one run of a step in a fused kernel, as its share of the whole GPU's time. Device memory is
+ * left out, since the schedule of a step changes little of that traffic. */
+tw_estimate tw_block_estimate_step(const tw_block_shape *shape, int resident,
+                                   const tw_costs *costs);
+
 #endif
