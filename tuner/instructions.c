@@ -35,6 +35,7 @@ typedef struct {
     tw_axes axes; /* of the box */
     const int64_t *box;
     int64_t places[TW_MAX_AXES]; /* the strides of the frame, as if its vectors were memory */
+    tw_axes seamed;              /* in a sum: lane axes whose rows begin inside vectors */
     const tw_layout *layouts;    /* by stage; NULL while one is being filled */
 } tally;
 
@@ -103,11 +104,22 @@ static double count_shuffles(double sources, double from, double to)
     return fmin(to * (sources - 1), fmax(from, to) * log2(sources) * 1.1);
 }
 
+/* Whether a value that uses some axes has different vectors along `axis`. */
+static bool varies_along(const tally *t, tw_axes used, unsigned axis)
+{
+    if ((used & TW_AXIS(axis)) || llabs(t->places[axis]) < t->lanes)
+        return true;
+    bool is_rotated = false;
+    TW_EACH_AXIS (faster, t->seamed & TW_AXIS(axis) ? used & t->axes : 0)
+        is_rotated |= t->places[faster] < t->places[axis];
+    return is_rotated;
+}
+
 static double count_vectors(const tally *t, tw_axes used, move *m, tw_runs *runs)
 {
     m->count = 0;
     TW_EACH_AXIS (axis, t->axes)
-        if ((used & TW_AXIS(axis)) || llabs(t->places[axis]) < t->lanes)
+        if (varies_along(t, used, axis))
             add_digit(m, t->box[axis], 0, t->places[axis]);
     return count_windows(m, m->to, t->lanes, runs);
 }
@@ -121,7 +133,7 @@ static void count_load(const tally *t, const int64_t *strides, tw_axes used, tw_
     tw_runs from, to;
     int parts = tw_type_parts(type);
     TW_EACH_AXIS (axis, t->axes)
-        if ((used & TW_AXIS(axis)) || llabs(t->places[axis]) < t->lanes)
+        if (varies_along(t, used, axis))
             add_digit(&m, t->box[axis], strides[axis], t->places[axis]);
     double vectors = count_windows(&m, m.to, t->lanes, &to);
     double windows = count_windows(&m, m.from, t->lanes, &from);
@@ -133,6 +145,8 @@ static void count_load(const tally *t, const int64_t *strides, tw_axes used, tw_
         distinct *= m.from[d] ? (double)m.extents[d] : 1;
     }
     vectors = is_uniform ? distinct : vectors;
+    if (is_uniform && used & t->seamed) /* a vector at a seam blends two elements */
+        c->shuffles += distinct * parts * (1 - 1.0 / t->lanes);
     double cost =
         is_scratch || is_uniform ? 1 : straddling(t->tiling, t->costs->of[TW_COST_SPLIT_LOAD]);
     if (!is_uniform && from.length % t->lanes && !t->tiling->anatomy->target->has_masks)
@@ -291,6 +305,7 @@ static void place_lanes(tally *t)
     }
     for (int k = 0; k < s->lane_count; k++) {
         t->places[s->lanes[k]] = stride;
+        t->seamed |= stride > t->lanes && stride % t->lanes ? TW_AXIS(s->lanes[k]) : 0;
         stride *= s->box[s->lanes[k]];
     }
 }
@@ -382,6 +397,7 @@ static tw_effort box_effort(tally *t, double stores)
                             (double)tw_tiling_variants(t->tiling, t->box, g->reduced);
         back = count_fold(t, accumulators);
         t->layouts = NULL;
+        t->seamed = 0;
     }
     tw_axes axes = t->axes;
     t->axes &= g->parallel;

@@ -85,15 +85,21 @@ static bool puts_blocks_last(const tw_tiled *t, const tw_slice *slice)
     return slice->facts->reads > 1 && count > 1 && bytes == 0;
 }
 
+/* Of the blocks, those that divide into vectors best go last. */
 static void order_axes(const tw_tiled *t, tw_slice *slice)
 {
-    int rank = slice->facts->stage->index_count, count = 0;
+    int rank = slice->facts->stage->index_count;
     bool moves = puts_blocks_last(t, slice);
+    int64_t keys[TW_MAX_RANK];
     slice->order = TW_NEW(t->copier.maker->arena, int, rank);
-    for (int late = 0; late < 2; late++)
-        for (int axis = 0; axis < rank; axis++)
-            if ((moves && is_block(slice, axis)) == late)
-                slice->order[count++] = axis;
+    for (int axis = 0; axis < rank; axis++) {
+        int64_t extent = slice->extents[axis];
+        keys[axis] = moves && is_block(slice, axis) ? extent & -extent : 0;
+        int at = axis;
+        for (; at > 0 && keys[slice->order[at - 1]] > keys[axis]; at--)
+            slice->order[at] = slice->order[at - 1];
+        slice->order[at] = axis;
+    }
 }
 
 bool tw_box_place(tw_tiled *t, const tw_facts *facts, const tw_expr *const *subscripts,
