@@ -184,6 +184,8 @@ static void check_unused(tw_checker *c)
         tw_check_constant(c, k);
     for (int k = 0; k < c->document->tensor_count; k++)
         tw_check_tensor(c, k);
+    for (int k = 0; k < c->document->function_count; k++)
+        tw_check_function_names(c, &c->document->functions[k]);
 }
 
 static void bind_kernel(void *context)

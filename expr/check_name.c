@@ -92,7 +92,7 @@ static const tw_expr *read_table(tw_checker *c, const tw_syntax *syntax, tw_inst
                             !tw_type_is_integer(tensor->type), syntax->at);
 }
 
-static const tw_expr *read_tensor(tw_checker *c, const tw_syntax *syntax)
+static void check_readable(tw_checker *c, const tw_syntax *syntax)
 {
     const tw_symbol *name = syntax->name;
     const tw_declaration *declared = &c->document->tensors[name->place];
@@ -108,8 +108,15 @@ static const tw_expr *read_tensor(tw_checker *c, const tw_syntax *syntax)
                       "functions and boundary values cannot read the array `%s`: pass an element "
                       "as a scalar",
                       name->text);
+}
+
+static const tw_expr *read_tensor(tw_checker *c, const tw_syntax *syntax)
+{
+    check_readable(c, syntax);
+    const tw_symbol *name = syntax->name;
+    int rank = c->document->tensors[name->place].rank;
     const tw_expr **subscripts =
-        tw_check_subscripts(c, syntax, declared->rank, tw_check_tensor(c, name->place)->axes);
+        tw_check_subscripts(c, syntax, rank, tw_check_tensor(c, name->place)->axes);
     const tw_boundary *boundaries = tw_check_boundaries(c, name);
     return make_read(c, tw_check_replacement(c, name), subscripts, boundaries, syntax->at);
 }
@@ -159,11 +166,16 @@ const tw_expr *tw_check_named(tw_checker *c, const tw_syntax *syntax)
     return tw_node_constant(c, value, true, syntax->at);
 }
 
-static const tw_expr **check_arguments(tw_checker *c, const tw_syntax *syntax, int count)
+static void check_count(tw_checker *c, const tw_syntax *syntax, int count)
 {
     if (syntax->count != count)
         tw_front_fail(&c->front, syntax->at, "`%s` takes %d argument%s, not %d", syntax->name->text,
                       count, count == 1 ? "" : "s", syntax->count);
+}
+
+static const tw_expr **check_arguments(tw_checker *c, const tw_syntax *syntax, int count)
+{
+    check_count(c, syntax, count);
     const tw_expr **args = TW_NEW(c->front.arena, const tw_expr *, count);
     for (int k = 0; k < count; k++)
         args[k] = tw_check_expression(c, syntax->args[k]);
@@ -211,11 +223,16 @@ static tw_op find_function(tw_checker *c, const tw_syntax *syntax)
                   name);
 }
 
+static int count_operands(tw_op op, const tw_syntax *syntax)
+{
+    bool takes_more = (op == TW_OP_MIN || op == TW_OP_MAX) && syntax->count > 2;
+    return takes_more ? syntax->count : tw_ops[op].arity;
+}
+
 static const tw_expr *apply_function(tw_checker *c, const tw_syntax *syntax)
 {
     tw_op op = find_function(c, syntax);
-    bool takes_more = (op == TW_OP_MIN || op == TW_OP_MAX) && syntax->count > 2;
-    int count = takes_more ? syntax->count : tw_ops[op].arity;
+    int count = count_operands(op, syntax);
     const tw_expr **args = check_arguments(c, syntax, count);
     if (op == TW_OP_IF) {
         args[0] = tw_node_test(c, args[0]);
@@ -242,4 +259,37 @@ const tw_expr *tw_check_call(tw_checker *c, const tw_syntax *syntax)
     else if (!tw_type_find(name->text, &type))
         return apply_function(c, syntax);
     return tw_node_convert(c, check_arguments(c, syntax, 1)[0], (tw_typing){type, false});
+}
+
+static void check_function_name(void *context, const tw_syntax *syntax, tw_place place)
+{
+    (void)place;
+    tw_checker *c = context;
+    const tw_symbol *name = syntax->name;
+    tw_type type;
+    if (syntax->kind == TW_SYNTAX_CALL) {
+        if (name->declared == TW_DECLARED_FUNCTION)
+            check_count(c, syntax, c->document->functions[name->place].parameter_count);
+        else if (!name->declared && !tw_type_find(name->text, &type))
+            check_count(c, syntax, count_operands(find_function(c, syntax), syntax));
+    } else if (tw_scope_find(c, name)) {
+        tw_check_rank(c, syntax, 0);
+    } else if (name->declared == TW_DECLARED_TENSOR) {
+        check_readable(c, syntax);
+    } else if (!name->declared) {
+        tw_check_named(c, syntax);
+    }
+}
+
+void tw_check_function_names(tw_checker *c, const tw_function *function)
+{
+    tw_setting outer = c->setting;
+    c->setting = (tw_setting){.permission = TW_MAY_READ_SCALARS};
+    for (int k = 0; k <= function->count; k++) {
+        c->setting.root = k < function->count ? function->locals[k].value : function->result;
+        tw_syntax_visit(c->setting.root, check_function_name, c);
+        if (k < function->count)
+            tw_scope_add(c, (tw_scope){.name = function->locals[k].name});
+    }
+    c->setting = outer;
 }

@@ -272,6 +272,9 @@ const tw_expr *tw_check_integer(tw_checker *c, const tw_expr *value, const tw_sy
 /* A name, with or without subscripts. */
 const tw_expr *tw_check_named(tw_checker *c, const tw_syntax *syntax);
 const tw_expr *tw_check_call(tw_checker *c, const tw_syntax *syntax);
+
+/* What can be checked of a function without a call, which gives its parameters their types. */
+void tw_check_function_names(tw_checker *c, const tw_function *function);
 const tw_expr *tw_check_subscript(tw_checker *c, const tw_syntax *syntax, const tw_axis *axis);
 const tw_expr **tw_check_subscripts(tw_checker *c, const tw_syntax *syntax, int rank,
                                     const tw_axis *axes);

@@ -34,7 +34,8 @@ static void note_use(survey *v, int storage)
 {
     const tw_executable *e = v->executable;
     life *l = &v->lives[storage];
-    bool carries = storage < e->program->tensor_count || e->plan.storages[storage].starts_zero;
+    const tw_storage *s = &e->plan.storages[storage];
+    bool carries = storage < e->program->tensor_count || s->starts_zero || s->is_sliced;
     carries &= !e->is_on_chip[storage];
     if (l->first == TW_NONE)
         l->first = carries && v->depth ? v->around[0] : v->step;

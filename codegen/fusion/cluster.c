@@ -1,16 +1,11 @@
-/* A cluster starts as one statement, and takes in the next until it holds every reader of its large
- * temporaries. A temporary that has other readers is left to the planner, which stores it. */
+/* A cluster starts as one statement, and takes in later ones until it holds every reader of its
+ * large temporaries. A temporary that has other readers is left to the planner, which stores it. */
 #include "codegen/fusion/cluster.h"
 
-#include <string.h>
-
+#include "codegen/fusion/pairing.h"
 #include "codegen/group.h"
 
-enum {
-    MAX_GAP = 32, /* definitions between two consumers */
-    MAX_AXES = 8  /* the search tries every set of them */
-};
-static const double huge_bytes = 1 << 30;
+enum { MAX_GAP = 32 /* statements between two consumers */ };
 
 typedef struct {
     const tw_finder *finder;
@@ -40,7 +35,7 @@ static bool reach_node(void *context, const tw_expr *expr)
         r->shared += leads_to_large;
     }
     /* Tiling one that was defined outside a loop would compute it again in every pass. */
-    bool may_move = facts->depth == r->depth || finder->is_pressed || facts->bytes > huge_bytes;
+    bool may_move = facts->depth == r->depth || finder->is_pressed || facts->bytes > TW_HUGE_BYTES;
     if (facts->is_private || !may_move || (++facts->reached < facts->reads && !facts->is_unnamed))
         return !facts->is_unnamed;
     facts->is_private = true;
@@ -122,6 +117,8 @@ static void add_consumer(tw_cluster *cluster, const tw_statement *statement, rea
 {
     tw_consumer *consumer = &cluster->consumers[cluster->count++];
     *consumer = (tw_consumer){.statement = statement};
+    if (statement->kind == TW_STATEMENT_DEFINE)
+        TW_PUSH(r->finder->arena, cluster->before.statements, cluster->before.count, *statement);
     tw_visit_expr(statement->stage->value, find_reductions,
                   &(reduction_search){cluster->survey, consumer});
     tw_visit_statement(statement, reach_node, r);
@@ -133,36 +130,6 @@ static bool depends_on_cluster(const tw_cluster *cluster, const tw_statement *st
         if (tw_survey_depends(cluster->survey, statement, cluster->consumers[k].statement->stage))
             return true;
     return false;
-}
-
-static const tw_index *find_index(const tw_consumer *consumer, const char *name)
-{
-    const tw_stage *stage = consumer->statement->stage;
-    /* Rows are emitted in order, so only their first index can be cut. */
-    int count = consumer->statement->list_count && stage->index_count ? 1 : stage->index_count;
-    for (int k = 0; k < count; k++)
-        if (!strcmp(stage->indices[k]->name, name))
-            return stage->indices[k];
-    for (int k = 0; consumer->reduction_count && k < consumer->reductions[0]->index_count; k++)
-        if (!strcmp(consumer->reductions[0]->indices[k]->name, name))
-            return consumer->reductions[0]->indices[k];
-    return NULL;
-}
-
-static void add_axes(tw_cluster *cluster, const tw_index *const *indices, int count)
-{
-    for (int k = 0; k < count && cluster->axis_count < MAX_AXES; k++) {
-        const char *name = indices[k]->name;
-        tw_span span;
-        bool is_common = find_index(&cluster->consumers[0], name) == indices[k] &&
-                         tw_span_of_index(indices[k], &span) && span.extent > 1;
-        for (int c = 1; c < cluster->count; c++)
-            is_common &= find_index(&cluster->consumers[c], name) != NULL;
-        if (is_common) {
-            cluster->names[cluster->axis_count] = name;
-            cluster->extents[cluster->axis_count++] = span.extent;
-        }
-    }
 }
 
 void tw_cluster_find_delays(tw_cluster *cluster)
@@ -178,38 +145,105 @@ void tw_cluster_find_delays(tw_cluster *cluster)
     }
 }
 
+/* Whether two statements must keep their order. */
+static bool conflict(tw_survey *survey, const tw_statement *early, const tw_statement *late)
+{
+    const tw_tensor *target = late->stage->target;
+    return tw_survey_depends(survey, late, early->stage) ||
+           (target &&
+            (target == early->stage->target || tw_survey_depends(survey, early, late->stage)));
+}
+
+static bool must_follow(const tw_cluster *cluster, const tw_statement *statement, bool consumers)
+{
+    for (int k = 0; consumers && k < cluster->count; k++)
+        if (conflict(cluster->survey, cluster->consumers[k].statement, statement))
+            return true;
+    for (int k = 0; k < cluster->after.count; k++)
+        if (conflict(cluster->survey, &cluster->after.statements[k], statement))
+            return true;
+    return false;
+}
+
+static bool reads_shared(const tw_cluster *cluster, const tw_statement *statement)
+{
+    tw_survey *survey = cluster->survey;
+    for (int id = 0; id < survey->program->stage_count; id++) {
+        const tw_facts *facts = &survey->stages[id];
+        if (facts->mark == cluster->mark && !facts->is_private &&
+            tw_survey_depends(survey, statement, facts->stage))
+            return true;
+    }
+    return false;
+}
+
+/* Sends a statement that is no consumer before the loops or after them, if that may be done. What
+ * is moved is not tiled itself, so it must be small. */
+static bool set_aside(const tw_finder *finder, tw_cluster *cluster, const tw_statement *statement,
+                      bool reorders)
+{
+    const tw_facts *facts = &finder->survey->stages[statement->stage->id];
+    bool waits = must_follow(cluster, statement, true);
+    if ((waits || statement->kind != TW_STATEMENT_DEFINE) &&
+        (!reorders || statement->list_count || facts->bytes_below > finder->large_bytes))
+        return false;
+    tw_draft *draft = waits ? &cluster->after : &cluster->before;
+    TW_PUSH(finder->arena, draft->statements, draft->count, *statement);
+    return true;
+}
+
+/* Unless it `reorders`, only definitions may stand between consumers. Returns the end. */
+static int gather(tw_finder *finder, tw_block block, int first, bool reorders, reach *r,
+                  tw_cluster *cluster)
+{
+    *r = (reach){finder, ++finder->mark_count, .depth = r->depth};
+    *cluster = (tw_cluster){finder->survey, .mark = r->mark};
+    int end = first, before = 0, after = 0;
+    bool emits = false;
+    for (int s = first; s == first || (r->shared && s < block.count && s < end + MAX_GAP); s++) {
+        const tw_statement *statement = &block.statements[s];
+        if (!statement->stage || (emits && statement->list_count) ||
+            cluster->count == TW_MAX_CONSUMERS)
+            break;
+        const tw_facts *facts = &finder->survey->stages[statement->stage->id];
+        if (s > first &&
+            (!can_consume(finder, statement) || facts->bytes_below <= finder->large_bytes ||
+             (reorders && !reads_shared(cluster, statement)))) {
+            if (set_aside(finder, cluster, statement, reorders))
+                continue;
+            break;
+        }
+        if (depends_on_cluster(cluster, statement) || must_follow(cluster, statement, false))
+            break;
+        add_consumer(cluster, statement, r);
+        emits |= statement->list_count > 0;
+        end = s + 1;
+        before = cluster->before.count;
+        after = cluster->after.count;
+    }
+    cluster->before.count = before;
+    cluster->after.count = after;
+    return end;
+}
+
 int tw_cluster_find(tw_finder *finder, tw_block block, int first, int depth, tw_cluster *cluster)
 {
     if (!can_consume(finder, &block.statements[first]) ||
         finder->survey->stages[block.statements[first].stage->id].inlined_axes < finder->least_axes)
         return first;
-    reach r = {finder, ++finder->mark_count, .depth = depth};
-    *cluster = (tw_cluster){finder->survey, .mark = r.mark};
-    add_consumer(cluster, &block.statements[first], &r);
-    int end = first + 1;
-    bool emits = block.statements[first].list_count > 0;
-    for (int s = end; r.shared && s < block.count && s < end + MAX_GAP; s++) {
-        const tw_statement *statement = &block.statements[s];
-        if (!statement->stage || (emits && statement->list_count) ||
-            cluster->count == TW_MAX_CONSUMERS || depends_on_cluster(cluster, statement))
-            break;
-        const tw_facts *facts = &finder->survey->stages[statement->stage->id];
-        if (can_consume(finder, statement) && facts->bytes_below > finder->large_bytes) {
-            add_consumer(cluster, statement, &r);
-            emits |= statement->list_count > 0;
-            end = s + 1;
-        } else if (statement->kind != TW_STATEMENT_DEFINE) {
-            break;
-        }
+    reach r = {.depth = depth};
+    int end = gather(finder, block, first, false, &r, cluster);
+    if (r.shared) {
+        int owned = r.owned;
+        end = gather(finder, block, first, true, &r, cluster);
+        if (r.owned <= owned)
+            end = gather(finder, block, first, false, &r, cluster);
     }
     cluster->has_large =
         r.owned || (!r.shared && is_large_triangle(finder, &cluster->consumers[0]));
     cluster->has_large_shared = r.owns_shared;
     if (!cluster->has_large) /* it may still be cut into batches, alone */
         return cluster->count == 1 && block.statements[first].stage->target ? end : first;
-    const tw_consumer *leader = &cluster->consumers[0];
-    add_axes(cluster, leader->statement->stage->indices, leader->statement->stage->index_count);
-    if (leader->reduction_count)
-        add_axes(cluster, leader->reductions[0]->indices, leader->reductions[0]->index_count);
+    tw_cluster_pair_axes(cluster);
     return end;
 }

@@ -4,6 +4,8 @@
 
 #include "codegen/fusion/tiled.h"
 
+enum { TW_HUGE_BYTES = 1 << 30 /* never stored if it can be helped */ };
+
 typedef struct {
     tw_arena *arena;
     tw_survey *survey;
@@ -15,8 +17,7 @@ typedef struct {
 } tw_finder;
 
 /* Gathers consumers from statement `first` on, inside `depth` loops, and marks the temporaries that
- * only they read. Returns the place after the last of them, or `first` if there are none.
- * Those between them are definitions that do not depend on them. */
+ * only they read. Returns the place after the last of them, or `first` if there are none. */
 int tw_cluster_find(tw_finder *finder, tw_block block, int first, int depth, tw_cluster *cluster);
 
 /* A consumer waits if a later pass would read what it writes, or if writes must stay in order. */

@@ -7,16 +7,40 @@ typedef struct {
     tw_copier copier; /* first, so that its callback can find the rest */
     const tw_survey *survey;
     const tw_stage **copies; /* by stage id */
+    const tw_tensor *dissolved;
+    const tw_stage *version; /* the temporary that now stands for it */
 } finisher;
 
 static const tw_expr *redirect(tw_copier *copier, tw_context context, const tw_expr *expr)
 {
-    if (expr->op != TW_OP_TEMPORARY)
+    const finisher *f = (const finisher *)copier;
+    if (expr->op != TW_OP_TEMPORARY && (expr->op != TW_OP_READ || expr->tensor != f->dissolved))
         return NULL;
-    tw_expr read = *expr;
+    tw_expr read = {TW_OP_TEMPORARY, expr->type, .where = expr->where, .count = expr->count};
     read.args = tw_copy_list(copier, context, expr->args, expr->count);
-    read.stage = ((const finisher *)copier)->copies[expr->stage->id];
+    read.stage = expr->op == TW_OP_READ ? f->version : f->copies[expr->stage->id];
     return tw_maker_expr(copier->maker, read);
+}
+
+static tw_statement define_version(finisher *f, const tw_stage *assignment)
+{
+    tw_maker *m = f->copier.maker;
+    const tw_tensor *tensor = f->dissolved;
+    const tw_index **indices = TW_NEW(m->arena, const tw_index *, tensor->rank);
+    for (int k = 0; k < tensor->rank; k++)
+        indices[k] = assignment->subscripts[k]->index;
+    const tw_expr *value = assignment->value;
+    if (assignment->assignment != TW_ASSIGN) {
+        tw_expr old = {TW_OP_TEMPORARY, tensor->type, .count = tensor->rank,
+                       .args = assignment->subscripts, .stage = f->version};
+        tw_op op = assignment->assignment == TW_ASSIGN_ADD ? TW_OP_ADD : TW_OP_SUB;
+        value = tw_maker_apply(m, op, tw_maker_cast(m, tw_maker_expr(m, old), value->type), value);
+    }
+    tw_statement definition = tw_maker_statement(
+        m, (tw_stage){tensor->name, .where = assignment->where, .index_count = tensor->rank,
+                      .indices = indices, .value = tw_maker_cast(m, value, tensor->type)});
+    f->version = definition.stage;
+    return definition;
 }
 
 static void copy_formula(finisher *f, tw_context context, tw_statement *statement)
@@ -35,6 +59,8 @@ static void copy_formula(finisher *f, tw_context context, tw_statement *statemen
         stage.subscripts = tw_copy_list(c, context, stage.subscripts, stage.target->rank);
     statement->values = tw_copy_list(c, context, statement->values, statement->list_count);
     statement->stage = f->copies[stage.id] = tw_maker_statement(c->maker, stage).stage;
+    if (stage.target && stage.target == f->dissolved)
+        *statement = define_version(f, &stage);
 }
 
 static tw_block copy_block(finisher *f, tw_context outside, tw_block block)
@@ -54,6 +80,18 @@ static tw_block copy_block(finisher *f, tw_context outside, tw_block block)
         statement->until = tw_copy_expr(&f->copier, context, statement->until);
     }
     return (tw_block){block.count, copies};
+}
+
+static tw_block copy_body(tw_maker *maker, const tw_survey *survey, tw_block body,
+                          const tw_tensor *dissolved)
+{
+    finisher *f = TW_NEW(maker->arena, finisher, 1);
+    f->copier.maker = maker;
+    f->copier.replace = redirect;
+    f->survey = survey;
+    f->copies = TW_NEW(maker->arena, const tw_stage *, maker->program.stage_count);
+    f->dissolved = dissolved;
+    return copy_block(f, (tw_context){0}, body);
 }
 
 static bool mark_read(void *context, const tw_expr *expr)
@@ -85,14 +123,8 @@ const tw_program *tw_fusion_finish(tw_maker *maker, const tw_survey *survey, tw_
     bool has_kept = false;
     for (int s = 0; s < survey->program->stage_count; s++)
         has_kept |= survey->stages[s].kept != NULL;
-    if (has_kept) {
-        finisher *f = TW_NEW(arena, finisher, 1);
-        f->copier.maker = maker;
-        f->copier.replace = redirect;
-        f->survey = survey;
-        f->copies = TW_NEW(arena, const tw_stage *, maker->program.stage_count);
-        body = copy_block(f, (tw_context){0}, body);
-    }
+    if (has_kept)
+        body = copy_body(maker, survey, body, NULL);
     tw_program *program = tw_arena_copy(arena, &maker->program, 1, sizeof *program);
     program->body = drop_unread(arena, body, TW_NEW(arena, bool, program->stage_count));
     int old_count = program->tensor_count;
@@ -102,4 +134,10 @@ const tw_program *tw_fusion_finish(tw_maker *maker, const tw_survey *survey, tw_
         tensors[t] = t < old_count ? program->tensors[t] : maker->tensors[t - old_count];
     program->tensors = tensors;
     return program;
+}
+
+const tw_program *tw_fusion_dissolve(tw_maker *maker, const tw_survey *survey,
+                                     const tw_tensor *tensor)
+{
+    return tw_fusion_finish(maker, survey, copy_body(maker, survey, maker->program.body, tensor));
 }

@@ -8,6 +8,7 @@
 #include "codegen/fusion/cluster.h"
 #include "codegen/fusion/finish.h"
 #include "codegen/fusion/merge.h"
+#include "codegen/fusion/temps.h"
 #include "codegen/graph.h"
 
 /* In terms. A processor's kernels skip what lies outside a triangle by themselves. */
@@ -100,11 +101,11 @@ static tw_block fuse_block(pass *p, tw_block block, int depth)
         int end = tw_cluster_find(&p->finder, block, s, depth, cluster);
         if (end > s && (cut_into_batches(p, *cluster, tiled) ||
                         (cluster->has_large && tile(p, cluster, tiled)))) {
-            for (; s < end; s++)
-                if (block.statements[s].kind == TW_STATEMENT_DEFINE)
-                    TW_PUSH(arena, draft.statements, draft.count, block.statements[s]);
-            for (int k = 0; k < tiled->levels[0].count; k++)
-                TW_PUSH(arena, draft.statements, draft.count, tiled->levels[0].statements[k]);
+            const tw_draft *parts[] = {&cluster->before, &tiled->levels[0], &cluster->after};
+            for (int part = 0; part < 3; part++)
+                for (int k = 0; k < parts[part]->count; k++)
+                    TW_PUSH(arena, draft.statements, draft.count, parts[part]->statements[k]);
+            s = end;
             continue;
         }
         tw_statement statement = block.statements[s++];
@@ -138,13 +139,14 @@ tw_fusion tw_program_fuse(tw_arena *arena, const tw_program *program,
     int long_terms = tw_fusion_draws(options) || options->splits ? 1 : TW_UNROLLED_TERMS;
     tw_survey survey = tw_survey_make(arena, program, long_terms);
     tw_fusion merged = {.program = program};
+    tw_finder finder = make_finder(arena, &survey, options);
+    if (!options->splits)
+        tw_temps_dissolve(arena, &survey, finder.is_pressed ? finder.large_bytes : TW_HUGE_BYTES,
+                          &merged);
     tw_contractions_merge(arena, &survey, options, &merged);
-    if (merged.program != program)
+    if (merged.program != survey.program)
         survey = tw_survey_make(arena, merged.program, long_terms);
-    pass p = {{arena, .program = *merged.program},
-              make_finder(arena, &survey, options),
-              options,
-              .result = merged};
+    pass p = {{arena, .program = *merged.program}, finder, options, .result = merged};
     tw_block body = fuse_block(&p, merged.program->body, 0);
     if (p.result.note_count > merged.note_count)
         p.result.program = tw_fusion_finish(&p.maker, &survey, body);

@@ -188,8 +188,9 @@ const tw_expr *tw_copy_expr(tw_copier *c, tw_context context, const tw_expr *exp
     struct tw_copied *recent = &c->recent[expr->id % TW_COUNT(c->recent)];
     if (recent->original == expr && recent->meanings == context.meanings)
         return recent->copy;
-    bool is_offered = expr->op == TW_OP_TEMPORARY || expr->op == TW_OP_REDUCE;
-    const tw_expr *copy = is_offered ? c->replace(c, context, expr) : NULL;
+    bool is_offered =
+        expr->op == TW_OP_READ || expr->op == TW_OP_TEMPORARY || expr->op == TW_OP_REDUCE;
+    const tw_expr *copy = is_offered && c->replace ? c->replace(c, context, expr) : NULL;
     if (!copy)
         copy = tw_copy_node(c, context, expr);
     *recent = (struct tw_copied){expr, copy, context.meanings};

@@ -59,7 +59,7 @@ void tw_context_bind(tw_maker *m, tw_context *context, const tw_index *index, co
 
 typedef struct tw_copier {
     tw_maker *maker;
-    /* Gives what replaces a read of a temporary or a reduction, or NULL to have it copied. */
+    /* Gives what replaces a read or a reduction, or NULL to have it copied. */
     const tw_expr *(*replace)(struct tw_copier *copier, tw_context context, const tw_expr *expr);
     struct tw_copied {
         const tw_expr *original, *copy;

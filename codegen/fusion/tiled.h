@@ -8,21 +8,28 @@
 enum { TW_MAX_LOOPS = 12, TW_MAX_CONSUMERS = 8, TW_MAX_PARTS = 16 };
 
 typedef struct {
+    int count;
+    tw_statement *statements;
+} tw_draft;
+
+typedef struct {
     const tw_statement *statement;
     bool is_delayed; /* it must not write until the loops are over */
     int reduction_count;
     const tw_expr *reductions[TW_MAX_PARTS]; /* long ones that every element works out */
+    const char *aliases[TW_MAX_LOOPS];       /* what it calls the cluster's axes, unless NULL */
 } tw_consumer;
 
-/* Consumers that do not read each other's results. Their indices are matched by name. */
+/* Consumers that do not read each other's results. */
 typedef struct {
     tw_survey *survey;
     int mark; /* see tw_facts */
     int count;
     tw_consumer consumers[TW_MAX_CONSUMERS];
-    bool has_large;        /* it has large temporaries of its own, or a large triangle */
-    bool has_large_shared; /* one of those is more than a factor of another product */
-    int axis_count;        /* the indices that all of them have, outermost first */
+    tw_draft before, after; /* where the statements among them go, with every definition */
+    bool has_large;         /* it has large temporaries of its own, or a large triangle */
+    bool has_large_shared;  /* one of those is more than a factor of another product */
+    int axis_count;         /* the indices that all of them have, outermost first */
     const char *names[TW_MAX_LOOPS];
     int64_t extents[TW_MAX_LOOPS];
 } tw_cluster;
@@ -55,11 +62,6 @@ typedef struct {
     bool is_repeated;        /* some of its elements are computed more than once */
     enum { TW_SLICE_LIVE, TW_SLICE_FREE, TW_SLICE_REUSED } state;
 } tw_slice;
-
-typedef struct {
-    int count;
-    tw_statement *statements;
-} tw_draft;
 
 typedef struct {
     tw_copier copier; /* first, so that its callback can find the rest */

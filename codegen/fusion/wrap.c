@@ -43,10 +43,16 @@ static const char *loop_name(const wrapper *w, int loop)
     return w->tiled->cluster->names[w->axes[loop]];
 }
 
+static const char *alias(const wrapper *w, const tw_consumer *consumer, int loop)
+{
+    const char *name = consumer->aliases[w->axes[loop]];
+    return name ? name : loop_name(w, loop);
+}
+
 static const tw_index *target_index(const wrapper *w, const tw_consumer *consumer, int loop)
 {
     const tw_stage *stage = consumer->statement->stage;
-    return find_named(stage->indices, stage->index_count, loop_name(w, loop));
+    return find_named(stage->indices, stage->index_count, alias(w, consumer, loop));
 }
 
 static const tw_index *part_index(const wrapper *w, const part *p, int loop)
@@ -54,7 +60,8 @@ static const tw_index *part_index(const wrapper *w, const part *p, int loop)
     const tw_index *index = target_index(w, p->consumer, loop);
     if (index || !p->reduction)
         return index;
-    return find_named(p->reduction->indices, p->reduction->index_count, loop_name(w, loop));
+    return find_named(p->reduction->indices, p->reduction->index_count,
+                      alias(w, p->consumer, loop));
 }
 
 static const tw_expr *identity(tw_maker *m, const tw_expr *reduction, tw_type type)

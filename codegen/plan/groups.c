@@ -4,6 +4,8 @@
 #include "codegen/normal.h"
 #include "codegen/plan/accumulate.h"
 #include "codegen/plan/common.h"
+#include "codegen/plan/fitting.h"
+#include "codegen/plan/likeness.h"
 #include "codegen/plan/order.h"
 #include "codegen/sums.h"
 
@@ -55,7 +57,7 @@ bool tw_groups_reads_output(const tw_instance *instance, int node)
 /* A copy that can grow, in which buffers 0 and `first` have changed places but for the graph. */
 static tw_instance copy_instance(tw_arena *arena, const tw_instance *instance, int first)
 {
-    tw_instance copy = {.graph = tw_graph_copy(arena, &instance->graph.group)};
+    tw_instance copy = {.graph = tw_graph_copy(arena, &instance->graph.group), .is_part = true};
     for (int b = 0; b < instance->storage_count; b++) {
         int from = b == 0 || b == first ? first - b : b;
         TW_PUSH(arena, copy.storages, copy.storage_count, instance->storages[from]);
@@ -97,18 +99,22 @@ static int store_at(tw_arena *arena, tw_steps *steps, tw_instance *instance, int
     return tw_graph_read(graph, access);
 }
 
-int tw_groups_store(tw_arena *arena, tw_steps *steps, tw_instance *instance, int node,
-                    const int *axes, const char *kind)
+int tw_groups_store(tw_arena *arena, tw_steps *steps, tw_instance *instance, int node, int *axes,
+                    const char *kind)
 {
     const tw_group *g = &instance->graph.group;
     tw_axes uses = g->nodes[node].uses, faster = 0;
+    uint64_t likeness = tw_likeness_order_axes(steps, instance, node, axes);
     tw_access access = tw_graph_dense(&instance->graph, g->nodes[node].type, uses);
     for (int k = 0; faster != uses; k++) {
         access.strides[axes[k]] = tw_axes_volume(g->extents, faster);
         faster |= TW_AXIS(axes[k]);
     }
-    return store_at(arena, steps, instance, node, &access,
-                    tw_arena_format(arena, "%s-%d", kind, steps->storage_count));
+    int storage = steps->storage_count;
+    int read = store_at(arena, steps, instance, node, &access,
+                        tw_arena_format(arena, "%s-%d", kind, storage));
+    steps->storages[storage].likeness = likeness;
+    return read;
 }
 
 /* Computes `node` by a step of its own, row-major over `axes`, and reads it from there. */
@@ -121,14 +127,14 @@ static void store_node(tw_arena *arena, tw_steps *steps, tw_instance *instance, 
     graph->group.result = tw_graph_replace(graph, graph->group.result, node, read);
 }
 
-static void add_step(tw_arena *arena, tw_steps *steps, const tw_instance *instance)
+tw_step tw_step_normalise(tw_arena *arena, const tw_step *old)
 {
-    const tw_group *g = &instance->graph.group;
+    const tw_group *g = &old->group;
     tw_step step = {.storages = TW_NEW(arena, int, g->buffer_count)};
     step.group = tw_group_normalise(arena, g, step.storages);
     for (int b = 0; b < step.group.buffer_count; b++) {
-        for (int m = 0; m < instance->move_count; m++) {
-            tw_move move = instance->moves[m];
+        for (int m = 0; m < old->move_count; m++) {
+            tw_move move = old->moves[m];
             if (move.buffer != step.storages[b])
                 continue;
             /* The normal form may have turned complex elements into pairs of reals. */
@@ -137,15 +143,17 @@ static void add_step(tw_arena *arena, tw_steps *steps, const tw_instance *instan
             move.buffer = b;
             TW_PUSH(arena, step.moves, step.move_count, move);
         }
-        step.storages[b] = instance->storages[step.storages[b]];
+        step.storages[b] = old->storages[step.storages[b]];
     }
-    TW_PUSH(arena, steps->steps, steps->step_count, step);
+    return step;
 }
 
 void tw_groups_add(tw_arena *arena, tw_steps *steps, tw_instance *instance)
 {
     tw_graph *graph = &instance->graph;
     tw_group *g = &graph->group;
+    if (steps->memory && !instance->is_part && tw_fitting_add(arena, steps, instance))
+        return;
     graph->is_frugal = steps->memory == TW_LEAST_MEMORY;
     tw_common_factor(arena, steps, instance);
     tw_accumulate_sums(arena, steps, instance);
@@ -164,5 +172,7 @@ void tw_groups_add(tw_arena *arena, tw_steps *steps, tw_instance *instance)
     if (tw_groups_reads_others(instance) || reads_alias(instance, g->result))
         store_node(arena, steps, instance, g->result, g->parallel, "new-values");
     tw_sums_choose_total(graph);
-    add_step(arena, steps, instance);
+    tw_step step = {TW_STEP_KERNEL, *g, instance->storages, instance->move_count,
+                    .moves = instance->moves};
+    TW_PUSH(arena, steps->steps, steps->step_count, tw_step_normalise(arena, &step));
 }

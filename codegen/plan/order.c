@@ -6,6 +6,7 @@
 
 #include "codegen/plan/arrange.h"
 #include "codegen/plan/groups.h"
+#include "codegen/plan/likeness.h"
 #include "codegen/plan/notes.h"
 #include "codegen/plan/path.h"
 #include "codegen/plan/slices.h"
@@ -161,6 +162,8 @@ static bool find_order(const orderer *o, int sum, size_t memory, contraction *c)
         !tw_node_may_move(&o->graph->group, sum))
         return false;
     *c = (contraction){.product = tw_product_open(o->graph, o->users, sum)};
+    if (c->product.count >= 3)
+        tw_likeness_order_factors(o->steps, o->instance, &c->product);
     find_operands(o->graph, c);
     if (c->network.count < 3 || c->network.summed != c->product.summed)
         return false;

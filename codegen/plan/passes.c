@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "codegen/plan/likeness.h"
 #include "codegen/plan/notes.h"
 
 typedef struct {
@@ -117,6 +118,15 @@ static bool same_kernel(const tw_step *a, const tw_step *b)
     return same && same_group(&a->group, &b->group);
 }
 
+static bool has_same_inputs(const tw_step *a, const tw_step *b)
+{
+    bool same = a->kind == TW_STEP_KERNEL && a->group.buffer_count == b->group.buffer_count &&
+                a->group.node_count == b->group.node_count;
+    for (int k = 1; same && k < a->group.buffer_count; k++)
+        same = reads(b, a->storages[k]);
+    return same;
+}
+
 /* Whether kernel `early` has always run before kernel `late`, and gave what that would give. */
 static bool repeats(const survey *v, int early, int late)
 {
@@ -126,8 +136,12 @@ static bool repeats(const survey *v, int early, int late)
             return false;
         last = v->plan->steps[open].kind == TW_STEP_LOOP ? v->ends[open] : last;
     }
-    return early < late && same_kernel(&v->plan->steps[early], &v->plan->steps[late]) &&
-           !inputs_change(v, late, early, last);
+    const tw_step *a = &v->plan->steps[early], *b = &v->plan->steps[late];
+    if (early >= late || !has_same_inputs(a, b) || inputs_change(v, late, early, last))
+        return false;
+    tw_step first = tw_likeness_sort(v->arena, v->plan, a);
+    tw_step second = tw_likeness_sort(v->arena, v->plan, b);
+    return same_kernel(&first, &second);
 }
 
 static bool holds_same(const survey *v, int early, int late)

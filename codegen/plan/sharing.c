@@ -20,6 +20,7 @@ typedef struct {
     const tw_index **loops; /* the counters of the open loops */
     tw_sharing *sharings;   /* by stage id */
     double points;          /* of the indices around the expression at hand */
+    bool is_counted;        /* those are all the times that it is evaluated */
 } survey;
 
 static bool same_subscripts(const tw_expr *a, const tw_expr *b)
@@ -48,13 +49,14 @@ static bool is_read_again(const survey *p, const tw_expr *read)
 }
 
 /* A range that is not constant counts as one point. */
-static double count_points(const tw_index *const *indices, int count)
+static void enter_indices(survey *p, const tw_index *const *indices, int count)
 {
-    double points = 1;
     int64_t first, extent;
-    for (int i = 0; i < count; i++)
-        points *= tw_index_range(indices[i], &first, &extent) ? (double)extent : 1;
-    return points;
+    for (int i = 0; i < count; i++) {
+        bool is_constant = tw_index_range(indices[i], &first, &extent);
+        p->points *= is_constant ? (double)extent : 1;
+        p->is_counted &= is_constant;
+    }
 }
 
 static TW_OWN_FRAME void note_read(survey *p, const tw_expr *read)
@@ -67,6 +69,7 @@ static TW_OWN_FRAME void note_read(survey *p, const tw_expr *read)
         *use = (usage){read, p->reading, use->depth};
     sharing->is_shared |= is_read_again(p, read);
     sharing->demand = fmax(sharing->demand, p->points);
+    sharing->supply += p->is_counted ? p->points : INFINITY;
     tw_affine form;
     for (int i = 0; i < read->count; i++)
         sharing->is_gathered |= !tw_affine_match(read->args[i], &form);
@@ -80,19 +83,22 @@ static void note_reads(survey *p, const tw_expr *expr)
     if (expr->op == TW_OP_TEMPORARY)
         note_read(p, expr);
     double outside = p->points;
+    bool was_counted = p->is_counted;
     for (int i = 0; expr->op == TW_OP_REDUCE && i < expr->index_count; i++) {
         note_reads(p, expr->indices[i]->low);
         note_reads(p, expr->indices[i]->high);
-        p->points *= count_points(&expr->indices[i], 1);
+        enter_indices(p, &expr->indices[i], 1);
     }
     for (int i = 0; i < expr->count; i++)
         note_reads(p, expr->args[i]);
     p->points = outside;
+    p->is_counted = was_counted;
 }
 
 static void note_stage(survey *p, const tw_stage *stage)
 {
     p->usages[stage->id].depth = p->depth;
+    enter_indices(p, stage->indices, stage->index_count);
     note_reads(p, stage->value);
     note_reads(p, stage->condition);
     for (int i = 0; stage->target && i < stage->target->rank; i++)
@@ -107,7 +113,8 @@ static void note_block(survey *p, tw_block block)
 {
     for (const tw_statement *at = block.statements; at < block.statements + block.count; at++) {
         p->reading++;
-        p->points = at->stage ? count_points(at->stage->indices, at->stage->index_count) : 1;
+        p->points = 1;
+        p->is_counted = at->kind == TW_STATEMENT_ASSIGN && p->depth == 0;
         if (at->stage)
             note_stage(p, at->stage);
         for (int k = 0; k < at->list_count; k++) {
@@ -126,6 +133,7 @@ static void note_block(survey *p, tw_block block)
         note_block(p, at->otherwise);
         p->reading++;
         p->points = 1;
+        p->is_counted = false;
         note_reads(p, at->until);
         p->depth -= at->counter != NULL;
     }

@@ -16,7 +16,12 @@
 #include "codegen/plan/steering.h"
 #include "codegen/sums.h"
 
-enum { MUCH_REUSE = 8, SMALL_BYTES = 1 << 20, LARGEST_PART_BYTES = 1 << 28 };
+enum {
+    MUCH_REUSE = 8,
+    IN_ORDER_SLOWDOWN = 64,
+    SMALL_BYTES = 1 << 20,
+    LARGEST_PART_BYTES = 1 << 28
+};
 
 typedef struct {
     tw_arena *arena;
@@ -83,6 +88,20 @@ static bool has_long_sum(tw_graph *graph)
         if (tw_axes_volume(g->extents, g->nodes[n].over) > TW_UNROLLED_TERMS)
             return true;
     return false;
+}
+
+/* Whether so few elements are read, as on a diagonal, that computing each for its read is far less
+ * work. Storing takes at least the longest sum for every element. */
+static bool is_sparsely_read(const tw_group *g, const tw_sharing *sharing)
+{
+    tw_axes summed = 0;
+    int64_t longest = 1;
+    for (int n = 0; n < g->node_count; n++)
+        summed |= g->nodes[n].over;
+    TW_EACH_AXIS (axis, summed)
+        longest = tw_max(longest, g->extents[axis]);
+    return IN_ORDER_SLOWDOWN * sharing->supply * (double)tw_axes_volume(g->extents, summed) <
+           (double)tw_axes_volume(g->extents, g->parallel) * (double)longest;
 }
 
 static bool has_gather(const tw_group *g)
@@ -184,7 +203,8 @@ static void consider_storing(planner *p, const tw_stage *stage)
         const tw_stage *rest = cut_into_parts(p, stage);
         if (rest != stage && make_instance(p, rest, &home, &instance))
             store_temporary(p, stage, &home, &instance);
-    } else if ((wanted.long_sum && has_long_sum(&instance.graph)) ||
+    } else if ((wanted.long_sum && has_long_sum(&instance.graph) &&
+                !is_sparsely_read(&instance.graph.group, &p->sharings[stage->id])) ||
                (wanted.gather && has_gather(&instance.graph.group))) {
         store_temporary(p, stage, &home, &instance);
     }

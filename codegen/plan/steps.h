@@ -12,7 +12,9 @@ typedef struct {
     const void *table; /* a constant table */
     size_t bytes;      /* what the plan must allocate for it; 0 for an argument or a table */
     bool starts_zero;
+    bool is_sliced; /* each pass of a loop writes only a part of it */
     const char *name;
+    uint64_t likeness;       /* of an intermediate's value, or 0; see likeness.c */
     const tw_stage *stage;   /* the temporary that it holds, if any */
     const tw_index *counter; /* the loop counter that it holds as an i64, if any */
 } tw_storage;
@@ -55,6 +57,13 @@ typedef struct {
     int64_t rows;
 } tw_step;
 
+/* The order in which the factors of a product, or the axes of an intermediate, were first met. */
+typedef struct {
+    uint64_t whole;
+    int count;
+    const uint64_t *parts;
+} tw_precedent;
+
 typedef struct {
     int storage_count, step_count;
     tw_storage *storages;
@@ -62,6 +71,8 @@ typedef struct {
     tw_checks checks;
     size_t memory;     /* the cap on what the plan allocates; 0 for none */
     bool minds_memory; /* a lower cap might give a plan that needs less */
+    int precedent_count;
+    tw_precedent *precedents;
     int note_count;
     const char **notes; /* choices that `explain` shows, a line each */
 } tw_steps;

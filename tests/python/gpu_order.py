@@ -18,6 +18,13 @@ def test_slices_of_factored_sums():
     test_order.check(equations, memory=memory)
 
 
+def test_slices_that_need_their_position():
+    equations = "['X[i,j] = X[i,k] * B[k,j] + i where j <= i']"
+    memory = 2 * 8 * test_order.N**2 + 9000
+    assert "sliced" in test_order.choices(equations, memory=memory)[0]
+    test_order.check(equations, memory=memory)
+
+
 def test_einsum_with_sublists_and_keywords():
     a = np.arange(12.0).reshape(3, 4)
     arguments = (a, [0, 1], a, [2, 1], a[0], [1], [2, 0])

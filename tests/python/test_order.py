@@ -72,6 +72,7 @@ def test_element_wise_factors_are_not_stored():
 
 
 CHAIN = "A[i,k] * B[k,l] * C[l,j]"
+TWINS = "['t[i,j] = A[i,k] * B[k,j]', 'u[p,q] = {}', 'X[i,j] = t[i,j] * t[j,i] + u[i,j] * u[j,i]']"
 
 CHOICES = [
     ("['y[i] = x[j] * (A[i,j] - x[i]) * rsqrt(B[i,j])^3']", set()),
@@ -79,6 +80,10 @@ CHOICES = [
     ("['X[i,j] = A[i,k] * B[k,j] + A[l,i] * C[l,j]']", {"accumulated"}),
     ("['X[i,j] = x[k] * A[i,k] + x[l] * B[j,l]']", set()),
     (f"['X[i,j] = {CHAIN}', 'Y[i,j] = 2 * {CHAIN}']", {"order", "shared"}),
+    (f"['X[i,j] = {CHAIN}', 'Y[q,p] = C[b,q] * B[a,b] * A[p,a]']", {"order", "shared"}),
+    ("['x[i] = A[i,k] * B[k,l] * y[l]', 'X[i,j] = y[p] * B[q,p] * C[i,q]']", {"order", "shared"}),
+    (TWINS.format("B[r,q] * A[p,r]"), {"shared"}),
+    (TWINS.format("B[p,r] * A[r,q]"), set()),
     (f"['X[i,j] = {CHAIN}', 'B[i,j] += 1', 'Y[i,j] = {CHAIN}']", {"order"}),
     (f"[{{if: n > 2, do: ['X[i,j] = {CHAIN}']}}, 'Y[i,j] = {CHAIN}']", {"order"}),
     (f"['X[i,j] = {CHAIN}', {loop(f'Y[i,j] += {CHAIN}', 'B[i,j] += 1')[1:]}", {"order"}),
@@ -105,6 +110,7 @@ def test_sums_accumulate_in_the_output_unless_it_is_read():
 
 
 RESULTS = [
+    f"['X[i,j] = {CHAIN}', 'Y[q,p] = C[b,q] * B[a,b] * A[p,a]']",
     "['W[i,j] = -A[i,k] * x[k] * B[k,l] / y[l] * Z[l,j] * 2']",
     "['W[i,j] = Z[i,k] * B[k,j] - 2 * C[j,l] * Z[i,l] - Z[i,m] * Z[m,j]']",
     "['X[i,j] -= A[i,k] * B[k,j] - X[l,i] * C[l,j] + Y[i,j]']",
@@ -135,9 +141,44 @@ def test_a_chain_is_sliced_to_fit_or_refused_with_an_amount_that_is_enough():
     equations = f"['X[i,j] = {CHAIN}']"
     assert choices(equations, memory=3000)[0] == {"order", "sliced"}
     check(equations, memory=3000)
+    equations = "['X[i,j] = A[i,k] * B[k,l] * C[l,m] * Y[m,j]']"
     with pytest.raises(tilewright.Error, match=r"needs \d+ bytes") as refusal:
         choices(equations, memory=16)
     choices(equations, memory=int(re.search(r"needs (\d+)", str(refusal.value))[1]))
+
+
+SLICED = [
+    "X[i,j] += A[i,k] * B[k,l] * A[l,j] + A[j,i]",
+    "X[i,j] = A[at[i],k] * B[k,l] * A[l,j] + i - 2 * j where j <= i",
+    "X[i,j] = X[i,k] * B[k,j]",
+    "X[i,j] = B[i,k] * X[k,j]",
+    "X[0,0] = A[i,k] * B[k,l] * C[l,m] * Y[m,i]",
+]
+
+
+@pytest.mark.parametrize("statement", SLICED)
+def test_any_statement_with_large_intermediates_is_sliced(statement):
+    assert "sliced" in choices(str([statement]), memory=9000)[0]
+    check(str([statement]), memory=9000)
+
+
+@pytest.mark.parametrize("read", ["X[k,i]", "X[N1-i,k]", "X[i,k] * X[k,0]"])
+def test_slices_never_read_what_others_write(read):
+    with pytest.raises(tilewright.Error, match="new-values"):
+        choices(str([f"X[i,j] = {read} * B[k,j]".replace("N1", str(N - 1))]), memory=9000)
+
+
+def test_a_few_elements_of_a_large_temporary_are_computed_alone():
+    spec = """
+    tensors: {U: 'f64[400, 20]', at: 'i64[400]', y: 'f64[400]'}
+    equations: |
+      t[i,j] = U[i,k] * U[j,k]
+      y[i] = t[i,at[i]] - """
+    assert "stored: t," in tilewright.loads(spec + "t[i,j] * t[j,i]").explain()
+    sparse = tilewright.loads(spec + "t[i,i]")
+    assert "stored: t," not in sparse.explain()
+    u, at = np.random.default_rng(0).random((400, 20)), np.arange(400) // 2
+    np.testing.assert_allclose(sparse(U=u, at=at)["y"], (u * (u[at] - u)).sum(1), atol=1e-12)
 
 
 def test_short_sums_stay_in_one_kernel_when_their_partial_sum_does_not_fit():

@@ -94,6 +94,21 @@ static void a_check_invents_sizes_and_covers_unused_declarations(void **state)
                                    "(made of M) and axis 0 of `x` (made of N)"));
     assert_true(test_front_refuses(OPEN "  u: f64[@L]\nequations:\n  - y[i] = 0\n", &check,
                                    TW_ERR_SPEC, "unknown name `L`"));
+#define UNCALLED(body)                                                                             \
+    OPEN "constants: {w: [1, 2]}\nfunctions:\n  g(x): x\n  f(a): " body                            \
+         "\nequations:\n  - t[0] = 0\n"
+    static const char *const functions[][2] = {
+        {UNCALLED("a + @b"), "unknown name `b`"},
+        {UNCALLED("[b = @c, c = a, c]"), "unknown name `c`"},
+        {UNCALLED("@sqr(a)"), "unknown function `sqr`"},
+        {UNCALLED("@g(a, a)"), "takes 1 argument, not 2"},
+        {UNCALLED("@atan2(a)"), "takes 2 arguments, not 1"},
+        {UNCALLED("@x[0]"), "cannot read the array `x`"},
+    };
+    for (int k = 0; k < TW_COUNT(functions); k++)
+        assert_true(test_front_refuses(functions[k][0], &check, TW_ERR_SPEC, functions[k][1]));
+    assert_true(test_front_prints(UNCALLED("w[k]*w[k] + sum[q](w[q]) + f32(g(a)) * pi * N"), &check,
+                                  "t[0] = 0\n"));
 }
 
 static void parameters_are_listed_before_sizes_are_known(void **state)

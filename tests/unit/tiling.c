@@ -15,7 +15,7 @@ static const char declarations[] =
     "tensors: {e: f64, f: f64, n: i64, x: 'f64[N]', y: 'f64[N]', z: 'f64[N]', h: 'i64[N]',\n"
     "  A: 'f64[N, N]', B: 'f64[N, N]', C: 'f64[N, N]', P: 'f64[N, N] periodic', U: 'f64[N, K]',\n"
     "  W: 'f64[N, K]', F: 'f32[N, K]', s: f32, Z: 'c128[N, K]', c: c128, l: 'f64[*]',\n"
-    "  m: 'i64[*]', G: 'f64[N, N, K]'}\n";
+    "  m: 'i64[*]', G: 'f64[N, N, K]', T: 'f64[N, N] temp'}\n";
 
 #define GRAM "'t[i,j] = U[i,k]*W[j,k]', "
 
@@ -129,6 +129,12 @@ static void drawn_tilings_keep_the_results(void **state)
         GRAM "'C[i,j] += sqrt(t[i,j]) where x[i] > 1 and j <= i'",
         GRAM "'e = sum[i,j where i < j and x[j] > 0](t[i,j]^2)'",
         GRAM "'y[h[i]] += sum[j](t[i,j]^2)'",
+        GRAM "'y[i] = sum[j](t[i,j]^2)', 'z[q] = max[p](t[p,q])', 'C[b,a] = t[a,b]^2'",
+        GRAM "'y[i] = sum[j](t[i,j]^2)', 'x[i] = y[i] + z[i]', 'A[i,j] = B[j,i]', 'f = x[0]', "
+             "'C[i,j] = t[i,j]^2 + A[i,j]'",
+        GRAM "'y[i] = sum[j](t[i,j]^2) + x[i]', 'x[i] = 1', 'z[i] = max[j](t[i,j])', 'f = x[0]'",
+        "'T[j,i] = U[i,k]*W[j,k]', 'u[i] = T[i,i]', 'T[i,j] -= T[j,i]*u[i]', 'e = T[i,j]*T[j,i]'",
+        "{repeat: 2, do: ['T[i,j] = U[i,k]*W[j,k]*x[j]', 'x[i] = max[j](T[i,j])']}",
         GRAM "'h[i] = argmin[j](t[i,j])'",
         GRAM "'emit m, l = N*i + j, t[i,j] where i < j and t[i,j] > 12'",
         "'t[i,j] = -U[i,k]*W[j,k] + sum[1 <= q < N](A[q,j]*B[i,q]) - G[i,j,r]*U[0,r] - "
@@ -272,6 +278,62 @@ static void diagonal_blocks_share_their_slices_and_blocks_go_last(void **state)
     test_problem_close(&problem);
 }
 
+static void readers_may_differ_in_names_and_stand_apart(void **state)
+{
+    (void)state;
+    static const char *const cases[] = {
+        GRAM "'y[i] = sum[j](t[i,j]^2)', 'z[p] = max[q](t[p,q])'",
+        GRAM "'y[i] = sum[j](t[i,j]^2)', 'z[i] = max[j](t[j,i])'",
+        GRAM "'y[i] = sum[j](t[i,j]^2)', 'x[i] = 2*y[i]', 'f = 1', 'z[i] = f + max[j](t[i,j])'",
+    };
+    for (int c = 0; c < TW_COUNT(cases); c++) {
+        char spec[SPEC_BYTES];
+        test_problem problem;
+        open_equations(&problem, spec, cases[c], 20000, 64);
+        tw_fusion fusion = fuse(&problem, "avx2", (tw_fusion_options){.threads = 1});
+        assert_true(fusion.note_count > 0);
+        test_expect_text(fusion.notes[0], "tiled y, z over");
+        int slices = 0;
+        for (int id = 0; id < fusion.program->tensor_count; id++)
+            slices += !strcmp(fusion.program->tensors[id]->name, "t");
+        assert_int_equal(slices, 1);
+        test_problem_close(&problem);
+    }
+}
+
+static void a_declared_temp_is_dissolved_only_if_that_means_the_same(void **state)
+{
+    (void)state;
+#define FILL "'T[i,j] = U[i,k]*W[j,k]*x[j]'"
+#define USE "'e += T[i,j]*T[i,j]'"
+    static const struct {
+        const char *equations;
+        bool is_dissolved;
+    } cases[] = {
+        {FILL ", " USE, true},
+        {FILL ", {repeat: n, do: [" USE "]}", true},
+        {FILL ", 'x[i] = 0', " USE, false},
+        {FILL ", 'u = T[i,j]*T[i,j]', 'x[i] = 0', 'e = u'", false},
+        {FILL ", {repeat: n, do: [" USE ", 'x[i] = e']}", false},
+        {"{repeat: n, do: [" USE ", " FILL "]}", false},
+        {"{if: n, do: [" FILL "]}, " USE, false},
+        {FILL ", 'T[i,i] = 0', " USE, false},
+        {FILL ", 'y[i] = T[i,h[i]]'", false},
+        {"'T[i,j] = A[i,j] where x[i] > 0', " USE, false},
+        {"'T[i,j] = A[i,j] for 1 <= i < N', " USE, false},
+        {"'T[i,j] = A[h[i],j]', 'e = T[0,0]'", false},
+    };
+    for (int c = 0; c < TW_COUNT(cases); c++) {
+        char spec[SPEC_BYTES];
+        test_problem problem;
+        open_equations(&problem, spec, cases[c].equations, 20000, 64);
+        tw_fusion fusion = fuse(&problem, "avx2", (tw_fusion_options){.threads = 1});
+        if ((fusion.note_count && strstr(fusion.notes[0], "dissolved: T")) != cases[c].is_dissolved)
+            fail_msg("%s", cases[c].equations);
+        test_problem_close(&problem);
+    }
+}
+
 static void long_single_precision_sums_are_totalled_in_double(void **state)
 {
     (void)state;
@@ -412,6 +474,8 @@ int main(void)
         cmocka_unit_test(small_and_reorderable_programs_are_left_alone),
         cmocka_unit_test(large_temporaries_are_never_stored_whole),
         cmocka_unit_test(diagonal_blocks_share_their_slices_and_blocks_go_last),
+        cmocka_unit_test(readers_may_differ_in_names_and_stand_apart),
+        cmocka_unit_test(a_declared_temp_is_dissolved_only_if_that_means_the_same),
         cmocka_unit_test(long_single_precision_sums_are_totalled_in_double),
         TEST_IN_SANDBOX(a_plan_is_tiled_to_fit_or_names_what_it_needs),
         cmocka_unit_test(products_are_cut_into_batches_of_a_shared_index),
