@@ -119,6 +119,13 @@ void tw_space_draw_box(tw_space *space, tw_schedule *s)
     }
     fill_by(g, g->accesses[0].strides, g->parallel, lanes * TW_PICK(space, 1, 1, 2, 2, 3, 4, 8),
             TW_PICK(space, 0, 50, 100), s->box);
+    /* The rows of a stencil share their loads. */
+    bool shifts = false;
+    for (int a = 1; a < g->access_count; a++)
+        shifts |= tw_access_is_shifted(g, a);
+    if (shifts && g->parallel)
+        fill_by(g, g->accesses[0].strides, TW_AXIS(tw_space_pick_axis(space, g->parallel)),
+                TW_PICK(space, 1, 2, 4, 4, 6, 8), 0, s->box);
     for (int reads = TW_PICK(space, 1, 1, 1, 2); g->access_count > 1 && reads > 0; reads--)
         fill_by(g, g->accesses[1 + tw_space_below(space, g->access_count - 1)].strides, g->parallel,
                 lanes * TW_PICK(space, 1, 2, 4, 4, 4, 8) / 4, TW_PICK(space, 0, 50, 100), s->box);

@@ -158,6 +158,27 @@ static void count_load(const tally *t, const int64_t *strides, tw_axes used, tw_
     c->live += is_uniform ? 0 : vectors * parts + (sources ? 2 : 0);
 }
 
+/* A read that lies a few rows from an earlier one shares its loads with it, within a box. */
+static void count_read(const tally *t, const tw_node *node, counts *c)
+{
+    const tw_group *g = t->group;
+    const tw_access *own = &g->accesses[node->which];
+    double fresh = 1;
+    count_load(t, own->strides, node->uses, node->type, false, c);
+    for (const tw_access *other = g->accesses + 1; other < own; other++) {
+        if (other->buffer != own->buffer ||
+            memcmp(other->strides, own->strides, sizeof *own->strides * (size_t)g->axis_count) != 0)
+            continue;
+        int64_t distance = llabs(other->offset - own->offset);
+        TW_EACH_AXIS (axis, t->axes & node->uses)
+            if (llabs(t->places[axis]) >= t->lanes && own->strides[axis] &&
+                distance % own->strides[axis] == 0)
+                fresh = fmin(fresh,
+                             (double)distance / (double)llabs(own->strides[axis] * t->box[axis]));
+    }
+    c->loads *= fresh;
+}
+
 static double operation_cost(const tw_group *g, const tw_node *node)
 {
     bool is_complex = tw_type_is_complex(node->type);
@@ -233,7 +254,7 @@ static counts count_formula(const tally *t, int root)
         if (stage != TW_NONE)
             count_staged(t, stage, node, &c);
         else if (node->kind == TW_NODE_READ)
-            count_load(t, g->accesses[node->which].strides, node->uses, node->type, false, &c);
+            count_read(t, node, &c);
         else if (node->kind == TW_NODE_GATHER || node->kind == TW_NODE_SCATTER)
             c.arithmetic = BY_LANES * t->lanes * count_vectors(t, node->uses, &m, &runs);
         else if (node->kind == TW_NODE_APPLY)

@@ -155,47 +155,50 @@ static const struct {
     tw_cost cost;
     double factor;
 } sweep_factors[] = {
-    {TW_COST_LOAD, 1.3},
+    {TW_COST_LOAD, 1.2},
     {TW_COST_SPLIT_LOAD, 1.2},
-    {TW_COST_STORE, 1.6},
+    {TW_COST_STORE, 1.5},
     {TW_COST_NARROW_STORE, 2.4},
-    {TW_COST_SPLIT_STORE, 1.9},
+    {TW_COST_SPLIT_STORE, 2},
     {TW_COST_PARTIAL_STORE, 0.8},
     {TW_COST_SHUFFLE_PORT, 1.5},
-    {TW_COST_CONTENTION, 1.9},
-    {TW_COST_SHARING, 1.5},
-    {TW_COST_OVERLAP, 1.9},
-    {TW_COST_DUPLEX, 0.86},
-    {TW_COST_CAPACITY_3, 0.58},
+    {TW_COST_BOX, 0.8},
+    {TW_COST_SPILL, 0.61},
+    {TW_COST_SHARING, 1.2},
+    {TW_COST_OVERLAP, 2.8},
+    {TW_COST_DUPLEX, 1.3},
+    {TW_COST_CAPACITY_3, 0.84},
+    {TW_COST_LINE, 1.2},
     {TW_COST_LINE_3, 1.9},
-    {TW_COST_SCATTER_2, 3.3},
-    {TW_COST_SCATTER_3, 0.53},
-    {TW_COST_WRITE_SCATTER, 0.88},
-    {TW_COST_WRITE_SCATTER_2, 0.72},
+    {TW_COST_SCATTER, 1.4},
+    {TW_COST_SCATTER_2, 1.2},
+    {TW_COST_SCATTER_3, 0.6},
+    {TW_COST_WRITE_SCATTER, 0.73},
+    {TW_COST_WRITE_SCATTER_2, 0.68},
     {TW_COST_WRITE_SCATTER_3, 0.61},
-    {TW_COST_ROW, 1.6},
-    {TW_COST_WRITE, 0.54},
-    {TW_COST_PAGES, 1.3},
-    {TW_COST_FETCHED, 0.64},
-    {TW_COST_FETCHED_SCATTER, 1.2},
-    {TW_COST_BURST, 0.8},
-    {TW_COST_STREAM, 2},
-    {TW_COST_STREAM_PARTIAL, 16},
-    {TW_COST_STREAM_FRAGMENT, 0.65},
-    {TW_COST_STREAM_SCATTER, 0.64},
-    {TW_COST_BUFFER, 0.46},
-    {TW_COST_JOIN, 2.9},
-    {TW_COST_JOIN_END, 3.6},
-    {TW_COST_SLOT, 0.64},
-    {TW_COST_STREAM_SPREAD, 0.14},
+    {TW_COST_DECAY, 0.46},
+    {TW_COST_ROW, 1.4},
+    {TW_COST_WRITE, 0.59},
+    {TW_COST_PAGES, 1.2},
+    {TW_COST_WRITTEN_PAGE, 1.6},
+    {TW_COST_FETCHED, 0.67},
+    {TW_COST_STREAM, 1.9},
+    {TW_COST_STREAM_PARTIAL, 17},
+    {TW_COST_STREAM_FRAGMENT, 0.8},
+    {TW_COST_STREAM_SCATTER, 0.71},
+    {TW_COST_BUFFER, 0.73},
+    {TW_COST_JOIN, 3},
+    {TW_COST_JOIN_END, 1.8},
+    {TW_COST_SLOT, 0.39},
+    {TW_COST_STREAM_SPREAD, 0.3},
     {TW_COST_STREAM_CROWD, 0.41},
     {TW_COST_AHEAD, 0.8},
-    {TW_COST_AHEAD_STEADY, 0.72},
-    {TW_COST_AHEAD_TILE, 3.1},
-    {TW_COST_AHEAD_LINE, 1.7},
+    {TW_COST_AHEAD_STEADY, 0.29},
+    {TW_COST_AHEAD_TILE, 1.2},
+    {TW_COST_AHEAD_LINE, 1.9},
     {TW_COST_AHEAD_BOX, 0.4},
-    {TW_COST_AHEAD_LEAD, 1.2},
-    {TW_COST_AHEAD_EXCESS, 0.47},
+    {TW_COST_AHEAD_LEAD, 1.3},
+    {TW_COST_AHEAD_EXCESS, 0.64},
     {TW_COST_HELD_UP, 8},
 };
 
@@ -270,8 +273,7 @@ static tw_estimate estimate_threads(const tw_tiling *tiling, const tw_costs *cos
                          core / cycles_a_second, main.statements, 0};
 }
 
-/* Whether a group has no sum, and more memory than the second cache holds. */
-static bool is_large_sweep(const tw_anatomy *anatomy)
+bool tw_model_is_sweep(const tw_anatomy *anatomy)
 {
     const tw_group *g = anatomy->group;
     int64_t size = tw_types[g->buffers[0].type].size;
@@ -286,7 +288,7 @@ tw_estimate tw_model_estimate(const tw_tiling *tiling, const tw_costs *costs)
         tw_block_make(tiling, &shape);
         return tw_block_estimate(&shape, costs);
     }
-    if (!is_large_sweep(tiling->anatomy))
+    if (!tw_model_is_sweep(tiling->anatomy))
         return estimate_threads(tiling, costs);
     tw_costs scaled = *costs;
     for (int f = 0; f < TW_COUNT(sweep_factors); f++)

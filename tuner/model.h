@@ -156,6 +156,9 @@ typedef struct {
     double flaws;        /* a surcharge for what is wasteful, as a share of the time */
 } tw_estimate;
 
+/* Whether a group has no sum, and more memory than the second cache holds. */
+bool tw_model_is_sweep(const tw_anatomy *anatomy);
+
 /* The schedule must be legal, and not BLAS. */
 tw_estimate tw_model_estimate(const tw_tiling *tiling, const tw_costs *costs);
 

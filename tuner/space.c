@@ -7,6 +7,7 @@
 #include "codegen/cpu/ahead.h"
 #include "codegen/cpu/join.h"
 #include "tuner/gpu/blocks.h"
+#include "tuner/model.h"
 
 tw_schedule tw_space_plain(const tw_space *space)
 {
@@ -56,6 +57,21 @@ static int64_t even_tile(int64_t tile, int64_t unit, int64_t extent)
     return tw_min(even, extent);
 }
 
+/* Where a large group only moves memory, a box that wastes lanes to avoid a tail is a loss. */
+static void fill_vectors(const tw_anatomy *anatomy, tw_schedule *s)
+{
+    const tw_group *g = anatomy->group;
+    int lanes = anatomy->lanes >> s->narrow;
+    for (int a = 0; a < g->access_count; a++) {
+        TW_EACH_AXIS (axis, g->parallel) {
+            int64_t unit = 1;
+            while (g->accesses[a].strides[axis] == 1 && unit < tw_min(s->box[axis], lanes))
+                unit *= 2;
+            s->box[axis] = tw_round_up(s->box[axis], unit);
+        }
+    }
+}
+
 static void repair_tiles(const tw_group *g, tw_schedule *s)
 {
     for (int axis = 0; axis < g->axis_count; axis++) {
@@ -91,6 +107,8 @@ bool tw_space_repair(tw_space *space, tw_schedule *s)
         return tw_blocks_repair(space, s);
     tw_tiling tiling;
     s->run_time = space->problem.run_time;
+    if (tw_model_is_sweep(anatomy))
+        fill_vectors(anatomy, s);
     repair_tiles(anatomy->group, s);
     for (int stage = 0; stage < anatomy->stage_count; stage++)
         if (anatomy->stages[stage].is_turned && s->places[stage] > TW_AT_INNER)

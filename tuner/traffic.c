@@ -207,6 +207,20 @@ static void add_loops(analysis *a, tw_axes axes, tw_place to)
         add_loop(a, ordered[k], a->tiling->tiles[to][ordered[k]]);
 }
 
+/* The next tile may continue a run. */
+static void add_outer_loops(analysis *a)
+{
+    int ordered[TW_MAX_AXES];
+    bool is_next = true;
+    for (int k = tw_tiling_order(a->tiling, a->group->parallel, ordered) - 1; k >= 0; k--) {
+        bool loops = a->tiling->tiles[TW_AT_OUTER][ordered[k]] > a->extents[ordered[k]];
+        add_loop(a, ordered[k], a->tiling->tiles[TW_AT_OUTER][ordered[k]]);
+        for (int i = 0; loops && is_next && i < a->count; i++)
+            a->streams[i].tile_run = fmin(a->streams[i].run, 2 * a->streams[i].tile_run);
+        is_next &= !loops;
+    }
+}
+
 /* The streams that are first touched once for each tile of this level. */
 static void start_streams(analysis *a, tw_traffic *traffic)
 {
@@ -246,16 +260,7 @@ static void run_loops(analysis *a, tw_traffic *traffic)
         a->streams[i].tile_lines = a->streams[i].lines;
     }
     a->level = TW_AT_OUTER;
-    int ordered[TW_MAX_AXES];
-    bool is_next = true;
-    for (int k = tw_tiling_order(a->tiling, g->parallel, ordered) - 1; k >= 0; k--) {
-        bool loops = a->tiling->tiles[TW_AT_OUTER][ordered[k]] > a->extents[ordered[k]];
-        add_loop(a, ordered[k], a->tiling->tiles[TW_AT_OUTER][ordered[k]]);
-        for (int i = 0; loops && is_next && i < a->count;
-             i++) /* the next tile may continue a run */
-            a->streams[i].tile_run = fmin(a->streams[i].run, 2 * a->streams[i].tile_run);
-        is_next &= !loops;
-    }
+    add_outer_loops(a);
     start_streams(a, traffic);
     a->level = TW_AT_WHOLE;
     add_loops(a, g->reduced, TW_AT_WHOLE);
@@ -335,9 +340,11 @@ static fetching charge_ahead(const analysis *a, const stream *s, tw_traffic *tra
     const double *cost = a->costs->of;
     double boxes = (double)tw_tiling_count(a->tiling, TW_AT_USE, a->group->parallel);
     double lines = count_box_lines(a, s->access), lead = (double)tw_ahead_lead(a->tiling).bytes;
+    /* Nothing is fetched for the start of the next task. */
+    double task = (double)tw_axes_volume(a->tiling->tiles[TW_AT_OUTER], s->axes) * s->element;
     traffic->busy += lines * cost[TW_COST_AHEAD_LINE] + boxes * cost[TW_COST_AHEAD_BOX];
     return (fetching){
-        lead / (lead + cost[TW_COST_AHEAD_LEAD]),
+        lead / (lead + cost[TW_COST_AHEAD_LEAD]) * task / (task + lead),
         cost[TW_COST_AHEAD] +
             cost[TW_COST_AHEAD_STEADY] * pow(fmax(s->steady_run, 1), -cost[TW_COST_DECAY]) +
             cost[TW_COST_AHEAD_TILE] * pow(fmax(s->tile_run, 1), -cost[TW_COST_DECAY]),

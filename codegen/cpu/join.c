@@ -64,7 +64,8 @@ void tw_joiner_start(tw_ir *ir, const tw_tiling *tiling, size_t scratch_offset, 
         layout.axes[ordered[k]].coarse = joiner->count;
         joiner->count *= (int)tiling->tiles[TW_AT_INNER][ordered[k]];
     }
-    int pointer = tw_ir_add_pointer(ir, (tw_ir_pointer){TW_U8, TW_NONE, scratch_offset, false});
+    int pointer =
+        tw_ir_add_pointer(ir, (tw_ir_pointer){TW_U8, TW_NONE, .scratch_offset = scratch_offset});
     tw_site_make(ir, pointer, g->axis_count, &layout, &joiner->slots);
     tw_ir_statement(ir, on_slots(joiner, TW_IR_JOIN_START, tw_ir_blank(TW_IR_FENCE, TW_I64)));
 }
