@@ -22,6 +22,12 @@ static inline int64_t tw_divide_up(int64_t a, int64_t b)
     return (a + b - 1) / b;
 }
 
+/* For any `a`, and a positive `b`. */
+static inline int64_t tw_divide_down(int64_t a, int64_t b)
+{
+    return a / b - (a % b < 0);
+}
+
 static inline int64_t tw_round_up(int64_t a, int64_t multiple)
 {
     return tw_divide_up(a, multiple) * multiple;

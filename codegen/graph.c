@@ -54,7 +54,7 @@ static bool same_bits(double a, double b)
     return x == y;
 }
 
-static bool same_node(const tw_node *a, const tw_node *b)
+bool tw_nodes_equal(const tw_node *a, const tw_node *b)
 {
     return a->args[0] == b->args[0] && a->args[1] == b->args[1] && a->args[2] == b->args[2] &&
            a->kind == b->kind && a->op == b->op && a->type == b->type && a->which == b->which &&
@@ -67,7 +67,7 @@ int tw_graph_node(tw_graph *graph, tw_node node)
 {
     tw_group *g = &graph->group;
     for (int n = 0; n < g->node_count; n++)
-        if (same_node(&g->nodes[n], &node))
+        if (tw_nodes_equal(&g->nodes[n], &node))
             return n;
     node.uses = 0;
     if (node.kind == TW_NODE_POSITION)

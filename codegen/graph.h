@@ -15,6 +15,9 @@ typedef struct {
 /* A copy of `group` that can grow. */
 tw_graph tw_graph_copy(tw_arena *arena, const tw_group *group);
 
+/* Constants are compared by their bits. */
+bool tw_nodes_equal(const tw_node *a, const tw_node *b);
+
 /* Works out `uses`; the operands that a node of its kind lacks must be TW_NONE. */
 int tw_graph_node(tw_graph *graph, tw_node node);
 int tw_graph_leaf(tw_graph *graph, tw_node_kind kind, tw_type type, int which);

@@ -48,11 +48,6 @@ static void update_premises(tw_checker *c, tw_need *need, const tw_index *index,
     need->premise_count = count;
 }
 
-static int64_t divide_down(int64_t a, int64_t positive)
-{
-    return a / positive - (a % positive < 0);
-}
-
 /* Narrows first <= index <= last to where `form` >= 0, if it is a function of that index alone. */
 static bool narrow(const tw_linear *form, const tw_index *index, int64_t *first, int64_t *last)
 {
@@ -60,9 +55,9 @@ static bool narrow(const tw_linear *form, const tw_index *index, int64_t *first,
         return false;
     int64_t factor = form->terms[0].coefficient;
     if (factor > 0)
-        *first = tw_max(*first, -divide_down(form->constant, factor));
+        *first = tw_max(*first, -tw_divide_down(form->constant, factor));
     else
-        *last = tw_min(*last, divide_down(form->constant, -factor));
+        *last = tw_min(*last, tw_divide_down(form->constant, -factor));
     return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "codegen/cache.h"
+#include "codegen/graph.h"
 #include "runtime/gpu/fusing.h"
 #include "runtime/threads.h"
 #include "runtime/workspace.h"
@@ -21,20 +22,6 @@ static int by_name(const void *left, const void *right)
     return order ? order : a->step - b->step;
 }
 
-static bool same_bits(double a, double b)
-{
-    return memcmp(&a, &b, sizeof a) == 0; // NOLINT(bugprone-suspicious-memory-comparison,cert-*)
-}
-
-static bool same_node(const tw_node *a, const tw_node *b)
-{
-    return a->kind == b->kind && a->op == b->op && a->type == b->type && a->which == b->which &&
-           a->over == b->over && memcmp(a->args, b->args, sizeof a->args) == 0 &&
-           a->constant.integer == b->constant.integer &&
-           same_bits(a->constant.real, b->constant.real) &&
-           same_bits(a->constant.imag, b->constant.imag);
-}
-
 static bool same_buffer(const tw_buffer *a, const tw_buffer *b)
 {
     return a->type == b->type && a->low == b->low && a->high == b->high &&
@@ -47,7 +34,7 @@ static bool same_code(const tw_group *a, const tw_group *b)
     bool same = a->node_count == b->node_count && a->buffer_count == b->buffer_count &&
                 a->update == b->update && a->ragged == b->ragged;
     for (int n = 0; same && n < a->node_count; n++)
-        same = same_node(&a->nodes[n], &b->nodes[n]);
+        same = tw_nodes_equal(&a->nodes[n], &b->nodes[n]);
     for (int k = 0; same && k < a->buffer_count; k++)
         same = same_buffer(&a->buffers[k], &b->buffers[k]);
     return same;

@@ -7,13 +7,10 @@
 #define TW_CODEGEN_INSTANCE_BUILDER_H
 
 #include "base/numbers.h"
+#include "codegen/instance/interval.h"
 #include "codegen/plan/steps.h"
 
 enum { TW_MAX_COUNTERS = 16, TW_VARIABLES = TW_MAX_AXES + TW_MAX_COUNTERS, TW_MEMO_SLOTS = 256 };
-
-typedef struct {
-    int64_t least, most;
-} tw_interval;
 
 /* constant + the sum of by[v] * variable v + scale * node `rest`. The variables are the positions
  * along the axes, then the loop counters. */

@@ -1,6 +1,7 @@
 /* Searches what is always evaluated, through temporaries, for a subscript of one index alone. */
 #include "codegen/instance/confinement.h"
 
+#include "base/numbers.h"
 #include "expr/affine.h"
 
 enum { SEARCHED_NODES = 512, STEEPEST = 1 << 20 };
@@ -15,11 +16,6 @@ typedef struct {
     tw_confinement *found;
     int visits;
 } search;
-
-static int64_t divide_down(int64_t a, int64_t b)
-{
-    return a / b - (a % b < 0);
-}
 
 /* If the subscript depends on that index alone, makes `at` stand for the subscript. */
 static bool follow(const tw_expr *subscript, stand_in *at)
@@ -44,8 +40,8 @@ static bool settle(search *s, stand_in at, tw_location where, const char *verb,
     *s->found = (tw_confinement){{where, NULL, tensor->name, verb, axis, true, 0, last + 1},
                                  at.scale,
                                  at.shift,
-                                 -divide_down(below, size),
-                                 divide_down(last - below, size) + 1};
+                                 -tw_divide_down(below, size),
+                                 tw_divide_down(last - below, size) + 1};
     return true;
 }
 

@@ -38,7 +38,7 @@ typedef struct {
     int move_count;
     bool is_empty; /* it assigns nothing */
     bool may_fail; /* the group itself never fails: it gives some value there */
-    bool is_part;  /* of another, which has been fitted to the memory cap */
+    bool is_part;  /* of a statement, rather than all of it */
     bool aliases;  /* a gather or another buffer may read an element of the output */
 } tw_instance;
 

@@ -1,7 +1,6 @@
 /* Small constructors of nodes, and the bounds of integer nodes. */
 #include "codegen/instance/builder.h"
-
-static const tw_interval everything = {INT64_MIN, INT64_MAX};
+#include "codegen/sums.h"
 
 int tw_make_integer(tw_builder *b, int64_t value)
 {
@@ -67,34 +66,15 @@ int tw_make_choice(tw_builder *b, int truth, int x, int y)
 static tw_interval bounds_of_type(tw_type type)
 {
     if (!tw_type_is_integer(type) || tw_types[type].size == 8)
-        return everything;
+        return TW_EVERYTHING;
     return (tw_interval){tw_reducer_identity(TW_OP_MAX, type).integer,
                          tw_reducer_identity(TW_OP_MIN, type).integer};
-}
-
-/* For operations whose extremes lie at the corners. */
-static tw_interval bounds_at_corners(tw_op op, tw_interval x, tw_interval y)
-{
-    tw_interval found = {INT64_MAX, INT64_MIN};
-    for (int corner = 0; corner < 4; corner++) {
-        int64_t p = corner & 1 ? x.most : x.least, q = corner & 2 ? y.most : y.least, r = 0;
-        if (op == TW_OP_MIN || op == TW_OP_MAX)
-            r = op == TW_OP_MIN ? tw_min(p, q) : tw_max(p, q);
-        else if (op == TW_OP_FLOOR_DIV)
-            r = p / q - (p % q < 0);
-        else if (op == TW_OP_ADD   ? __builtin_add_overflow(p, q, &r)
-                 : op == TW_OP_SUB ? __builtin_sub_overflow(p, q, &r)
-                                   : __builtin_mul_overflow(p, q, &r))
-            return everything;
-        found = (tw_interval){tw_min(found.least, r), tw_max(found.most, r)};
-    }
-    return found;
 }
 
 static tw_interval bounds_of_operation(const tw_builder *b, const tw_node *node)
 {
     tw_interval own = bounds_of_type(node->type), x = b->bounds[node->args[0]];
-    tw_interval y = node->args[1] == TW_NONE ? everything : b->bounds[node->args[1]];
+    tw_interval y = node->args[1] == TW_NONE ? TW_EVERYTHING : b->bounds[node->args[1]];
     tw_op op = node->op;
     if ((op >= TW_OP_LT && op <= TW_OP_NOT) || op == TW_OP_AND || op == TW_OP_OR)
         return (tw_interval){0, 1};
@@ -103,34 +83,21 @@ static tw_interval bounds_of_operation(const tw_builder *b, const tw_node *node)
     if (op == TW_OP_IF)
         return (tw_interval){tw_min(y.least, b->bounds[node->args[2]].least),
                              tw_max(y.most, b->bounds[node->args[2]].most)};
-    if (node->type != TW_I64)
-        return own;
-    if (op == TW_OP_ADD || op == TW_OP_SUB || op == TW_OP_MUL || op == TW_OP_MIN ||
-        op == TW_OP_MAX || (op == TW_OP_FLOOR_DIV && y.least > 0))
-        return bounds_at_corners(op, x, y);
-    if (op == TW_OP_NEG)
-        return bounds_at_corners(TW_OP_SUB, (tw_interval){0, 0}, x);
-    if (op == TW_OP_ABS && x.least > INT64_MIN)
-        return (tw_interval){0, tw_max(x.most, -x.least)};
-    if (op == TW_OP_MOD && y.least > 0)
-        return (tw_interval){0, y.most - 1};
-    if (op == TW_OP_BIT_AND && (x.least >= 0 || y.least >= 0))
-        return (tw_interval){0, y.least >= 0 ? y.most : x.most};
-    return op == TW_OP_POPCOUNT ? (tw_interval){0, 64} : own;
+    return node->type == TW_I64 ? tw_interval_apply(op, x, y) : own;
 }
 
 static tw_interval find_bounds(const tw_builder *b, const tw_node *node)
 {
     const tw_group *g = &b->graph->group;
     if (!tw_type_is_integer(node->type))
-        return everything;
+        return TW_EVERYTHING;
     if (node->kind == TW_NODE_CONSTANT)
         return (tw_interval){node->constant.integer, node->constant.integer};
     if (node->kind == TW_NODE_POSITION)
         return (tw_interval){0, b->reaches[node->which] - 1};
     if (node->kind == TW_NODE_APPLY)
         return bounds_of_operation(b, node);
-    if (node->kind == TW_NODE_STAGE && tw_shift_is_zero(&g->shifts[node->which]))
+    if (tw_node_is_plain_stage(g, node))
         return b->bounds[node->args[0]];
     int buffer = tw_node_buffer(g, node);
     if (buffer != TW_NONE && g->buffers[buffer].is_bounded)

@@ -63,11 +63,6 @@ void tw_bounds_find(const tw_ir *ir, tw_ir_node *node)
     }
 }
 
-static int64_t divide_down(int64_t a, int64_t b)
-{
-    return a / b - (a % b < 0);
-}
-
 /* Writes `id` as unit * *units + the result, which has the terms that `unit` does not divide. */
 static tw_id take_units(tw_ir *ir, tw_id id, int64_t unit, tw_id *units)
 {
@@ -78,7 +73,7 @@ static tw_id take_units(tw_ir *ir, tw_id id, int64_t unit, tw_id *units)
     for (int i = 0; i < x.count; i++)
         if (x.terms[i].factor % unit == 0)
             terms[count++] = (tw_ir_term){x.terms[i].atom, x.terms[i].factor / unit};
-    *units = tw_ir_linear(ir, divide_down(x.number, unit), terms, count);
+    *units = tw_ir_linear(ir, tw_divide_down(x.number, unit), terms, count);
     return tw_ir_add_scaled(ir, id, *units, -unit);
 }
 
@@ -127,7 +122,7 @@ static tw_id simplify_less(tw_ir *ir, tw_id a, tw_id b, tw_id difference)
     int64_t constant, step;
     tw_id varying = tw_ir_split(ir, difference, &constant, &step);
     varying = tw_ir_scalar_by(ir, TW_IR_DIVIDE, varying, step);
-    tw_id limit = tw_ir_int(ir, -divide_down(constant, step));
+    tw_id limit = tw_ir_int(ir, -tw_divide_down(constant, step));
     return varying == a && limit == b ? TW_NONE : tw_ir_scalar(ir, TW_IR_LESS, varying, limit);
 }
 

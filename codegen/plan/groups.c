@@ -5,6 +5,7 @@
 #include "codegen/plan/accumulate.h"
 #include "codegen/plan/common.h"
 #include "codegen/plan/fitting.h"
+#include "codegen/plan/invariants.h"
 #include "codegen/plan/likeness.h"
 #include "codegen/plan/order.h"
 #include "codegen/sums.h"
@@ -154,6 +155,8 @@ void tw_groups_add(tw_arena *arena, tw_steps *steps, tw_instance *instance)
     tw_group *g = &graph->group;
     if (steps->memory && !instance->is_part && tw_fitting_add(arena, steps, instance))
         return;
+    if (steps->invariants && !steps->memory && !instance->is_part)
+        tw_invariants_store(arena, steps, instance);
     graph->is_frugal = steps->memory == TW_LEAST_MEMORY;
     tw_common_factor(arena, steps, instance);
     tw_accumulate_sums(arena, steps, instance);

@@ -3,7 +3,6 @@
  * harm before a loop that makes no pass; checks stay where they are. */
 #include "codegen/plan/passes.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "codegen/plan/likeness.h"
@@ -90,11 +89,8 @@ static bool same_group(const tw_group *a, const tw_group *b)
 {
     bool same =
         a->node_count == b->node_count && memcmp(a->extents, b->extents, sizeof a->extents) == 0;
-    for (int n = 0; same && n < a->node_count; n++) {
-        tw_value x = a->nodes[n].constant, y = b->nodes[n].constant;
-        same = x.integer == y.integer && x.real == y.real && x.imag == y.imag &&
-               !signbit(x.real) == !signbit(y.real) && !signbit(x.imag) == !signbit(y.imag);
-    }
+    for (int n = 0; same && n < a->node_count; n++)
+        same = tw_nodes_equal(&a->nodes[n], &b->nodes[n]);
     if (!same)
         return false;
     tw_text names[2] = {{0}, {0}};

@@ -9,6 +9,7 @@
 #include "codegen/fusion/proofs.h"
 #include "codegen/plan/counters.h"
 #include "codegen/plan/groups.h"
+#include "codegen/plan/invariants.h"
 #include "codegen/plan/parts.h"
 #include "codegen/plan/passes.h"
 #include "codegen/plan/sharing.h"
@@ -31,6 +32,7 @@ typedef struct {
     tw_homes homes;
     const tw_sharing *sharings; /* by stage id */
     size_t largest;             /* bytes of any one tensor */
+    bool is_fused;              /* inside a loop that is `is_on_chip` */
     tw_steps *steps;
     tw_error *err;
 } planner;
@@ -259,6 +261,18 @@ static tw_status add_marker(planner *p, tw_step_kind kind, const tw_statement *s
 
 static tw_status add_block(planner *p, tw_block block);
 
+static tw_status add_body(planner *p, tw_block body, const tw_invariants *invariants, bool is_fused)
+{
+    const tw_invariants *outer = p->steps->invariants;
+    bool was_fused = p->is_fused;
+    p->steps->invariants = invariants;
+    p->is_fused = is_fused;
+    tw_status status = add_block(p, body);
+    p->steps->invariants = outer;
+    p->is_fused = was_fused;
+    return status;
+}
+
 static TW_OWN_FRAME tw_status open_loop(planner *p, const tw_statement *loop, tw_home *cell)
 {
     tw_step step = {.kind = TW_STEP_LOOP, .statement = loop};
@@ -276,10 +290,14 @@ static tw_status add_loop(planner *p, const tw_statement *loop)
     if (tw_counter_range(p->counters, loop->counter, &cell->firsts[0], &cell->extents[0]) &&
         cell->extents[0] == 0)
         return TW_OK;
+    /* A fused kernel has no room for more storages. */
+    bool is_fused = loop->is_on_chip || p->is_fused;
+    const tw_invariants *invariants =
+        is_fused ? NULL : tw_invariants_find(p->arena, p->steps, loop);
     TW_TRY(open_loop(p, loop, cell));
     if (loop->condition)
         TW_TRY(add_marker(p, TW_STEP_WHILE, loop, loop->condition));
-    TW_TRY(add_block(p, loop->body));
+    TW_TRY(add_body(p, loop->body, invariants, is_fused));
     if (loop->until)
         TW_TRY(add_marker(p, TW_STEP_UNTIL, loop, loop->until));
     *cell = (tw_home){0};
@@ -291,10 +309,10 @@ static tw_status add_branch(planner *p, const tw_statement *branch)
     if (branch->condition->op == TW_OP_CONSTANT)
         return add_block(p, branch->condition->constant.integer ? branch->body : branch->otherwise);
     TW_TRY(add_marker(p, TW_STEP_IF, branch, branch->condition));
-    TW_TRY(add_block(p, branch->body));
+    TW_TRY(add_body(p, branch->body, NULL, p->is_fused));
     if (branch->otherwise.count > 0)
         TW_TRY(add_marker(p, TW_STEP_ELSE, branch, NULL));
-    TW_TRY(add_block(p, branch->otherwise));
+    TW_TRY(add_body(p, branch->otherwise, NULL, p->is_fused));
     return add_marker(p, TW_STEP_END, branch, NULL);
 }
 

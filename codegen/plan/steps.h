@@ -57,6 +57,8 @@ typedef struct {
     int64_t rows;
 } tw_step;
 
+typedef struct tw_invariants tw_invariants;
+
 /* The order in which the factors of a product, or the axes of an intermediate, were first met. */
 typedef struct {
     uint64_t whole;
@@ -69,8 +71,9 @@ typedef struct {
     tw_storage *storages;
     tw_step *steps;
     tw_checks checks;
-    size_t memory;     /* the cap on what the plan allocates; 0 for none */
-    bool minds_memory; /* a lower cap might give a plan that needs less */
+    size_t memory;                   /* the cap on what the plan allocates; 0 for none */
+    bool minds_memory;               /* a lower cap might give a plan that needs less */
+    const tw_invariants *invariants; /* of the loop whose own body is being planned, or NULL */
     int precedent_count;
     tw_precedent *precedents;
     int note_count;

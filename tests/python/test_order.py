@@ -90,6 +90,7 @@ CHOICES = [
     (loop("t[i,j] = A[i,k] * B[k,j]", "X[i,j] += t[i,j] * t[j,i]"), {"hoisted"}),
     (loop("t[i,j] = A[i,k] * B[k,j]", "B[i,j] += t[i,j] * t[j,i]"), set()),
     (loop("t[i] = A[i,k] * B[k,s]", "X[i,j] += t[i] * t[j]", count="0 <= s < 3"), set()),
+    (loop("X[i,j] = X[i,j] / 2 + A[i,k] * B[k,j]"), {"hoisted"}),
     (loop("Y[i,j] = A[j,i]", "X[i,j] += Y[i,j]", count=2), {"hoisted"}),
     (loop("Y[i,j] = A[j,i]", "X[i,j] += Y[i,j]"), set()),
     (loop("X[i,j] += Y[i,j]", "Y[i,j] = A[j,i]", count=2), set()),
@@ -111,6 +112,7 @@ def test_sums_accumulate_in_the_output_unless_it_is_read():
 
 RESULTS = [
     f"['X[i,j] = {CHAIN}', 'Y[q,p] = C[b,q] * B[a,b] * A[p,a]']",
+    loop("X[i,j] = X[j,i] / 2 + A[i,k] * B[k,j]"),
     "['W[i,j] = -A[i,k] * x[k] * B[k,l] / y[l] * Z[l,j] * 2']",
     "['W[i,j] = Z[i,k] * B[k,j] - 2 * C[j,l] * Z[i,l] - Z[i,m] * Z[m,j]']",
     "['X[i,j] -= A[i,k] * B[k,j] - X[l,i] * C[l,j] + Y[i,j]']",
@@ -129,6 +131,19 @@ def test_a_loop_that_makes_no_pass_neither_writes_nor_fails():
     check(equations, passes=0)
     with pytest.raises(tilewright.Error, match="x"):
         load(equations, device=DEVICE)(**arguments(equations))
+
+
+@pytest.mark.parametrize(
+    "equations",
+    [
+        loop("X[i,j] += A[i,k] * B[k,j]", "B[i,j] += 1"),
+        loop("X[i,j] += A[i,k] * B[k,j+s] for 0 <= j < 40", count="0 <= s < 3"),
+        loop("X[i,j] += sum[k](A[i,k] * (B[k,j] + s))", count="0 <= s < 3"),
+        "[{repeat: n, do: [{if: n > 2, do: ['X[i,j] += A[i,k] * B[k,j]']}]}]",
+    ],
+)
+def test_a_sum_that_cannot_leave_its_loop_is_not_stored(equations):
+    assert "invariant" not in choices(equations)[1]
 
 
 def test_a_temporary_that_is_read_twice_keeps_its_bits():
