@@ -167,6 +167,10 @@ struct tw_statement {
      */
     bool is_independent;
 
+    /* Directly inside such a loop: threads take its passes rather than the outer ones. Each goes
+     * through all of those, which write only private tensors outside this loop. */
+    bool is_dealt;
+
     /* Likewise, but on a GPU, and for several loops of a nest: a pass is a block, which first
      * computes for itself the private tensors of the loops around it. */
     bool is_on_chip;

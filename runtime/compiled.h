@@ -40,6 +40,7 @@ typedef struct {
     double runs;                /* in one run of the plan */
     bool is_check;              /* a kernel that writes the fault */
     bool is_in_crew;            /* it runs on one thread, beside other passes of a loop */
+    bool deals_inner;           /* its threads take the passes of the loops that are `is_dealt` */
     double crew_seconds;        /* roughly, of a loop whose passes go to threads; otherwise 0 */
     tw_compiled_nest *nest;     /* of a loop that is one kernel on a GPU */
     bool is_fused;              /* it is such a loop, or stands in one */

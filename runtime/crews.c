@@ -9,9 +9,25 @@ enum { PASSES_A_THREAD = 3 /* enough to even out passes that differ in length */
 /* In seconds: a thread's part of a kernel must take this long for the sharing to be nearly free. */
 static const double LEAST_PART = 5e-5;
 
+static bool is_dealt(const tw_step *step)
+{
+    return step->kind == TW_STEP_LOOP && step->statement->is_dealt;
+}
+
+static bool deals_inner(const tw_executable *e, int s)
+{
+    bool deals = false;
+    for (int inner = s + 1; inner < e->actions[s].end; inner++)
+        deals |= is_dealt(&e->plan.steps[inner]);
+    return deals;
+}
+
 static double count_passes(const tw_executable *e, int s)
 {
-    return e->actions[s + 1].runs / fmax(e->actions[s].runs, 1);
+    double passes = deals_inner(e, s) ? 0 : e->actions[s + 1].runs;
+    for (int inner = s + 1; inner < e->actions[s].end; inner++)
+        passes += is_dealt(&e->plan.steps[inner]) ? e->actions[inner + 1].runs : 0;
+    return passes / fmax(e->actions[s].runs, 1);
 }
 
 static bool is_worthwhile(const tw_executable *e, int s, int threads, double *seconds)
@@ -58,6 +74,7 @@ void tw_executable_form_crews(tw_executable *e, int threads)
             !is_worthwhile(e, s, threads, &seconds))
             continue;
         e->actions[s].crew_seconds = seconds;
+        e->actions[s].deals_inner = deals_inner(e, s);
         e->crew = (int)fmax(e->crew, fmin(threads, ceil(count_passes(e, s))));
         make_private(e, s);
         s = e->actions[s].end;

@@ -22,6 +22,8 @@ typedef struct {
     bool is_leaving;   /* the innermost loop has ended early */
     bool is_unchecked; /* a check has been queued since the fault was last read */
     tw_error *err;
+    struct crew *crew;     /* or NULL */
+    int64_t passed, drawn; /* the crew's passes that this thread has come by, and its next one */
 } walk;
 
 static inline char *locate(const walk *w, int id)
@@ -127,28 +129,47 @@ static tw_status run_pass(walk *w, int s, int64_t value)
     return status;
 }
 
-typedef struct {
+/* Every thread numbers the passes alike, and runs those whose numbers it draws. */
+struct crew {
     const walk *leader;
     int loop;
-    int64_t low;
-    _Atomic int64_t high;
+    int64_t low, high;
+    _Atomic int64_t next;
     _Atomic tw_status status;
-} crew;
+};
 
 /* The last passes go first, since in a triangular nest they are the longest. */
-static void take_passes(void *context, int thread, int count)
+static tw_status take_passes(walk *w, int s, int64_t low, int64_t high)
+{
+    int64_t first = w->passed;
+    w->passed += tw_max(high - low, 0);
+    for (; w->drawn < w->passed && !w->crew->status; w->drawn = atomic_fetch_add(&w->crew->next, 1))
+        TW_TRY(run_pass(w, s, high - 1 - (w->drawn - first)));
+    return TW_OK;
+}
+
+static tw_status take_share(walk *w, const struct crew *c)
+{
+    if (!w->executable->actions[c->loop].deals_inner)
+        return take_passes(w, c->loop, c->low, c->high);
+    for (int64_t value = c->high; value-- > c->low && !c->status;)
+        TW_TRY(run_pass(w, c->loop, value));
+    return TW_OK;
+}
+
+static void join_crew(void *context, int thread, int count)
 {
     (void)count;
-    crew *c = context;
+    struct crew *c = context;
     tw_error err;
     walk w = *c->leader;
     w.shift = w.executable->member_bytes * (size_t)thread;
     w.err = &err;
-    for (int64_t value; !c->status && (value = atomic_fetch_sub(&c->high, 1) - 1) >= c->low;) {
-        tw_status status = run_pass(&w, c->loop, value), none = TW_OK;
-        if (status != TW_OK && atomic_compare_exchange_strong(&c->status, &none, status))
-            tw_error_set(c->leader->err, status, "%s", err.message);
-    }
+    w.crew = c;
+    w.drawn = atomic_fetch_add(&c->next, 1);
+    tw_status status = take_share(&w, c), none = TW_OK;
+    if (status != TW_OK && atomic_compare_exchange_strong(&c->status, &none, status))
+        tw_error_set(c->leader->err, status, "%s", err.message);
 }
 
 static tw_status run_loop(walk *w, int s)
@@ -159,10 +180,13 @@ static tw_status run_loop(walk *w, int s)
     TW_TRY(work_out(w, loop->low, &low));
     TW_TRY(work_out(w, loop->high, &high));
     if (e->actions[s].crew_seconds > 0 && tw_threads_are_worthwhile(e->actions[s].crew_seconds)) {
-        crew c = {w, s, low, high, TW_OK};
-        tw_threads_run((int)tw_min(e->crew, high - low), take_passes, &c);
+        struct crew c = {w, s, low, high, 0, TW_OK};
+        int64_t most = e->actions[s].deals_inner ? e->crew : high - low;
+        tw_threads_run((int)tw_min(e->crew, most), join_crew, &c);
         return c.status;
     }
+    if (w->crew && loop->statement->is_dealt)
+        return take_passes(w, s, low, high);
     while (low < high && !w->is_leaving)
         TW_TRY(run_pass(w, s, loop->statement->downwards ? --high : low++));
     w->is_leaving = false;

@@ -82,7 +82,7 @@ static bool puts_blocks_last(const tw_tiled *t, const tw_slice *slice)
         bytes = is_block(slice, axis) ? bytes * (slice->extents[axis] % vector) % vector : bytes;
         count += is_block(slice, axis);
     }
-    return slice->facts->reads > 1 && count > 1 && bytes == 0;
+    return slice->facts->is_turned && slice->facts->reads > 1 && count > 1 && bytes == 0;
 }
 
 /* Of the blocks, those that divide into vectors best go last. */

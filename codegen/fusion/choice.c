@@ -10,6 +10,8 @@
 
 enum { MAX_ROUNDS = 4, MAX_BLOCKS = 40, DRAWS = 12, BLOCK_UNIT = 8, SMALL_BLOCK = 8 };
 
+enum { EVEN_PASSES = 32 /* with this many each, threads end close enough together */ };
+
 static const double worthwhile = 0.85; /* of the untiled time */
 static const double acceptable = 1.5;  /* times that, not to store a large temporary */
 static const double tolerable = 4;     /* times the best time, to fit a cap */
@@ -151,14 +153,27 @@ static bool consider_blocks(search *s, tw_choice choice, bool *flags)
     return improves;
 }
 
+static bool has_few_passes(const search *s, const tw_choice *choice)
+{
+    for (int axis = 0; axis < s->cluster->axis_count; axis++)
+        if (choice->blocks[axis])
+            return s->cluster->extents[axis] / choice->blocks[axis] <
+                   (int64_t)EVEN_PASSES * s->options->threads;
+    return false;
+}
+
 static bool consider_threads(search *s, tw_choice choice, bool *flags)
 {
     if (s->is_on_chip)
         return consider_blocks(s, choice, flags);
-    choice.is_parallel = false;
+    choice.is_parallel = choice.deals_two = false;
     bool improves = consider(s, choice, flags);
+    if (s->options->threads == 1)
+        return improves;
     choice.is_parallel = true;
-    return (s->options->threads > 1 && consider(s, choice, flags)) || improves;
+    improves |= consider(s, choice, flags);
+    choice.deals_two = true;
+    return (has_few_passes(s, &choice) && consider(s, choice, flags)) || improves;
 }
 
 /* No loop, single positions, and about two blocks an octave; those without a remainder if near. */
@@ -268,6 +283,7 @@ static bool draw(search *s, bool *flags, tw_verdict *verdict)
     for (int n = tw_random_below(&state, 4) ? 0 : DRAWS; n < DRAWS; n++) {
         tw_choice choice = {.seed = tw_random_next(&state) | 1};
         choice.is_parallel = tw_random_below(&state, 2) && !tw_target_is_gpu(s->options->target);
+        choice.deals_two = tw_random_below(&state, 2);
         choice.streams = tw_random_below(&state, 2);
         choice.trims = tw_random_below(&state, 2);
         choice.parts_diagonals = tw_random_below(&state, 2);

@@ -121,8 +121,10 @@ static TW_OWN_FRAME void add_access(meter *m, const tw_tensor *tensor,
                 a.levels |= 1U << level;
         }
         /* Memory moves in lines, so a short piece of a long row costs more than its size. */
+        double moved = tw_target_is_gpu(m->options->target) ? TW_SECTOR_BYTES / size
+                                                            : extent + TW_LINE_BYTES / size - 1;
         if (axis == (tensor->column_major ? 0 : tensor->rank - 1))
-            extent = fmax(extent, fmin(whole, TW_SECTOR_BYTES / size));
+            extent = fmax(extent, fmin(whole, moved));
         a.bytes *= extent;
     }
     TW_PUSH(m->arena, m->accesses, m->access_count, a);
@@ -223,11 +225,11 @@ static uint64_t meter_expr(meter *m, const tw_expr *expr, uint64_t summed)
     return uses;
 }
 
-/* A vector takes in further axes while the last ones are short. */
+/* A vector takes in further axes while the last ones make up an even part of it. */
 static int64_t last_run(const tw_stage *stage, int64_t lanes)
 {
     int64_t run = stage->index_count > 0;
-    for (int k = stage->index_count; k-- > 0 && run < lanes;)
+    for (int k = stage->index_count; k-- > 0 && run < lanes && lanes % run == 0;)
         run *= (int64_t)extent_of(stage->indices[k]);
     return run;
 }
@@ -257,7 +259,9 @@ static void meter_statement(meter *m, const tw_statement *statement, kernel plac
         return;
     }
     int64_t row = tw_max(m->row, 1);
-    m->kernels[m->kernel_count - 1].operations *= (double)tw_round_up(row, lanes) / (double)row;
+    /* A box of several long rows fills about half of the lanes that one leaves empty. */
+    double empty = (double)(tw_round_up(row, lanes) - row) / (row > lanes ? 2 : 1);
+    m->kernels[m->kernel_count - 1].operations *= 1 + empty / (double)row;
 }
 
 static void meter_block(meter *m, tw_block block, kernel place)
@@ -392,9 +396,11 @@ tw_fusion_price tw_tiled_price(const tw_tiled *tiled, int first_tensor,
     for (int n = 0; n < m.kernel_count; n++) {
         const kernel *k = &m.kernels[n];
         double runs = tiled->choice->on_chip && k->level > 0 ? 0 : k->runs;
-        bool is_dealt = copies > 1 && k->level > 0 && k->trips[1] > 1;
-        if (is_dealt) /* the threads end about half a pass apart */
-            runs *= (ceil(k->trips[1] / threads) + 0.25) / k->trips[1];
+        bool deals_two = copies > 1 && tiled->choice->deals_two;
+        bool is_dealt = copies > 1 && k->level > 0 && (deals_two || k->trips[1] > 1);
+        double passes = k->trips[1] * (deals_two ? k->trips[2] : 1);
+        if (is_dealt && k->level > deals_two) /* the threads end about half a pass apart */
+            runs *= (ceil(passes / threads) + 0.25) / passes;
         price.seconds += runs * kernel_seconds(k, options->target, is_dealt ? 1 : threads) +
                          compile_share_seconds;
     }

@@ -2,6 +2,7 @@
 #include "codegen/fusion/survey.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "codegen/fusion/proofs.h"
 
@@ -95,6 +96,16 @@ static void note_read(const reader *r, tw_facts *read)
     facts->bytes_below = fmax(facts->bytes_below, read->sums ? read->bytes : 0);
 }
 
+static bool turns(const tw_expr *read)
+{
+    bool is_moved = false;
+    for (int k = 0; k < read->count; k++)
+        for (int own = 0; read->args[k]->op == TW_OP_INDEX && own < read->count; own++)
+            is_moved |=
+                own != k && !strcmp(read->args[k]->index->name, read->stage->indices[own]->name);
+    return is_moved;
+}
+
 static bool read_node(void *context, const tw_expr *expr);
 
 static void read_reduction(reader r, const tw_expr *expr)
@@ -129,8 +140,10 @@ static bool read_node(void *context, const tw_expr *expr)
             read_reduction(*r, expr);
         return false;
     }
-    if (expr->op == TW_OP_TEMPORARY)
+    if (expr->op == TW_OP_TEMPORARY) {
         note_read(r, &r->survey->stages[expr->stage->id]);
+        r->survey->stages[expr->stage->id].is_turned |= turns(expr);
+    }
     r->facts->operations += tw_operation_cost(expr) + (expr->op == TW_OP_READ);
     if (!r->in_product || expr->op == TW_OP_MUL || expr->op == TW_OP_NEG)
         return true;

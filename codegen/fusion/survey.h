@@ -16,6 +16,7 @@ typedef struct {
     bool is_costly;      /* it, or something that it reads, has a long reduction */
     bool is_factor;      /* a contraction that only another reads, so they may be reordered */
     bool is_unnamed;     /* an inner reduction */
+    bool is_turned;      /* some read takes its indices in another order */
     bool strays;         /* it may be read outside its ranges */
     double operations;   /* for one element, with what is not costly written out */
     double inlined_axes; /* the indices of its reductions, with every temporary written out */

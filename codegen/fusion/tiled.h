@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
     int64_t blocks[TW_MAX_LOOPS]; /* for each axis, the positions in one pass; 0 for no loop */
     bool is_parallel;             /* threads share the passes, rather than each kernel */
+    bool deals_two;               /* and those are the passes of the second loop */
     bool streams;                 /* a sum of slices takes two at a time, and reuses their memory */
     bool trims;                   /* slices stop where a triangular range does */
     bool parts_diagonals; /* so do loops over single positions, and the diagonal has its own pass */

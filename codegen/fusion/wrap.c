@@ -109,6 +109,15 @@ static void clear_total(wrapper *w, const part *p)
     tw_tiled_add(w->tiled, 0, tw_maker_statement(m, stage));
 }
 
+static bool is_masked(const wrapper *w, int loop)
+{
+    const tw_cluster *cluster = w->tiled->cluster;
+    bool masks = w->tiled->choice->on_chip && w->tiled->choice->blocks[w->axes[loop]] > 1;
+    for (int k = 0; k < cluster->count; k++)
+        masks &= !target_index(w, &cluster->consumers[k], loop);
+    return masks;
+}
+
 /* The values that the counter of a dealt loop may have, if the part sums over it; or else one. */
 static bool find_passes(const wrapper *w, const part *p, int loop, tw_span *passes)
 {
@@ -116,6 +125,8 @@ static bool find_passes(const wrapper *w, const part *p, int loop, tw_span *pass
     tw_span span = {0, 1};
     if (!target_index(w, p->consumer, loop) && !tw_span_of_index(part_index(w, p, loop), &span))
         return false;
+    /* A triangle has the blocks of its rows, which reach one position further if it is strict. */
+    span.extent += loop > 0 && block > 1 && !is_masked(w, loop);
     *passes = (tw_span){block == 1 ? span.first : 0, (span.extent + block - 1) / block};
     return true;
 }
@@ -295,7 +306,10 @@ static void close_loop(wrapper *w, int loop)
                               .where = w->maker->where,
                               .counter = counter,
                               .body = {body->count, body->statements}};
-    statement.is_independent = t->choice->is_parallel && !loop && tw_span_volume(&counter, 1) > 1;
+    bool deals_two = t->choice->is_parallel && t->choice->deals_two;
+    statement.is_independent =
+        t->choice->is_parallel && !loop && (deals_two || tw_span_volume(&counter, 1) > 1);
+    statement.is_dealt = deals_two && loop == 1;
     statement.is_on_chip = loop < t->choice->on_chip;
     tw_piece_finish(w->maker, &w->open[loop], &statement);
     *body = (tw_draft){0};
@@ -307,10 +321,7 @@ static int cut_range(wrapper *w, int loop, const tw_range *range, tw_piece *piec
 {
     tw_tiled *t = w->tiled;
     int64_t block = t->choice->blocks[w->axes[loop]];
-    bool masks = t->choice->on_chip && block > 1;
-    for (int k = 0; k < w->part_count; k++)
-        masks &= !target_index(w, w->parts[k].consumer, loop);
-    if (masks)
+    if (is_masked(w, loop))
         return tw_range_mask(t, range, loop_name(w, loop), block, loop + 1, pieces);
     return tw_range_cut(t, range, loop_name(w, loop), block, w->open, loop, pieces);
 }
@@ -403,7 +414,7 @@ bool tw_tiled_build(tw_maker *maker, const tw_cluster *cluster, const tw_choice 
     for (int axis = 0; axis < cluster->axis_count; axis++)
         if (choice->blocks[axis])
             w.axes[w.loop_count++] = axis;
-    w.dealt = choice->is_parallel ? 1 : choice->on_chip;
+    w.dealt = choice->is_parallel ? 1 + choice->deals_two : choice->on_chip;
     if (w.dealt > w.loop_count)
         return false;
     for (int k = 0; k < cluster->count; k++)

@@ -319,6 +319,34 @@ static void run_passes(size_t memory, int crew)
     test_problem_close(&p);
 }
 
+/* An outer pass stores a temporary that the inner ones read, whichever thread takes them. */
+static void run_inner_passes(void)
+{
+    enum { ROWS = 3, PASSES = 1500, SIDE = 40 };
+    static const char spec[] = "tensors: {x: 'f64[40]', y: 'f64[3, 1500, 40]'}\nequations:\n"
+                               "- repeat: 0 <= s < 3\n"
+                               "  do:\n"
+                               "  - 'r[i] = sum[j](max(x[i] + s, x[j]))'\n"
+                               "  - repeat: s <= t < 1500\n"
+                               "    do: ['y[s,t,i] += sum[j](max(r[i], r[j]) + t)']\n";
+    static double x[SIDE], y[ROWS][PASSES][SIDE];
+    test_problem p;
+    tw_error err;
+    test_problem_open(&p, spec);
+    tw_statement *outer = (tw_statement *)p.program->body.statements;
+    outer->is_independent = ((tw_statement *)&outer->body.statements[1])->is_dealt = true;
+    test_require(test_problem_plan(&p, &(tw_settings){.threads = 2}, &err), &err);
+    assert_int_equal(p.executable->crew, 2);
+    test_require(tw_executable_load(p.executable, &err), &err);
+    tw_threads_wake(2);
+    test_require(tw_executable_run(p.executable, (void *[]){x, y}, &err), &err);
+    for (int s = 0; s < ROWS; s++)
+        for (int t = 0; t < PASSES; t++)
+            for (int i = 0; i < SIDE; i++)
+                assert_true(y[s][t][i] == (t < s ? 0 : SIDE * (SIDE * s + t)));
+    test_problem_close(&p);
+}
+
 static void threads_take_independent_passes_if_memory_allows(void **state)
 {
     (void)state;
@@ -326,6 +354,7 @@ static void threads_take_independent_passes_if_memory_allows(void **state)
         skip();
     run_passes(0, 2);
     run_passes(16384, 1);
+    run_inner_passes();
 }
 
 /* Beyond what copying the arguments takes. */

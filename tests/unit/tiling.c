@@ -82,7 +82,7 @@ static void reverse_independent_loops(tw_block block)
 {
     for (int s = 0; s < block.count; s++) {
         tw_statement *statement = (tw_statement *)&block.statements[s];
-        statement->downwards |= statement->is_independent;
+        statement->downwards |= statement->is_independent || statement->is_dealt;
         reverse_independent_loops(statement->body);
     }
 }
