@@ -16,8 +16,9 @@ typedef struct {
     tw_problem problem;
     int leader;
     bool is_in_crew;
-    bool is_fused; /* a step of a fused kernel, which has no kernel of its own */
-    double runs;   /* of all the kernels that it leads, in one run of the plan */
+    bool is_fused;              /* a step of a fused kernel, which has no kernel of its own */
+    const tw_executable *owner; /* of such a step, once it has its berth */
+    double runs;                /* of all the kernels that it leads, in one run of the plan */
     tw_schedule schedule;
     double measured; /* seconds; 0 if the schedule was not timed */
     tw_kernel *kernel;

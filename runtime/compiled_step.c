@@ -5,18 +5,20 @@
 #include "runtime/blas.h"
 #include "runtime/compiled.h"
 #include "runtime/gpu/cublas.h"
+#include "runtime/gpu/fusing.h"
 #include "tuner/choose.h"
 #include "tuner/gpu/blocks.h"
 #include "tuner/winners.h"
 
-static tw_winner_key make_key(const tw_problem *problem, tw_text *name)
+static tw_winner_key make_key(const tw_compiled_step *step, tw_text *name)
 {
+    const tw_problem *problem = &step->problem;
     tw_group_print(problem->group, name);
     tw_text_add(name, problem->is_minor ? " minor" : "");
     const tw_berth *berth = &problem->berth;
     if (berth->warps)
-        tw_text_format(name, " berth=%d,%d,%zu,%d", berth->warps, berth->resident,
-                       berth->shared_bytes, berth->attempt);
+        tw_text_format(name, " berth=%d,%d,%zu,%d%s", berth->warps, berth->resident,
+                       berth->shared_bytes, berth->attempt, step->owner ? "" : " probe");
     return (tw_winner_key){.target = problem->target,
                            .threads = problem->threads,
                            .problem = tw_text_string(name),
@@ -76,7 +78,7 @@ static bool is_usable(const tw_compiled_step *step)
 static bool recall(tw_compiled_step *step, bool measured)
 {
     tw_text name = {0};
-    tw_winner_key key = make_key(&step->problem, &name);
+    tw_winner_key key = make_key(step, &name);
     tw_winner winner;
     bool found = !name.failed && tw_winner_find(&key, measured, &winner);
     tw_text_release(&name);
@@ -118,7 +120,7 @@ static bool recall_other_phase(tw_compiled_step *step)
 tw_status tw_step_remember(const tw_compiled_step *step, tw_error *err)
 {
     tw_text name = {0};
-    tw_winner_key key = make_key(&step->problem, &name);
+    tw_winner_key key = make_key(step, &name);
     tw_winner winner = {.measured = step->measured > 0,
                         .uses_blas = step->schedule.blas,
                         .seconds = step->measured};
@@ -131,6 +133,20 @@ tw_status tw_step_remember(const tw_compiled_step *step, tw_error *err)
     return status;
 }
 
+/* False if it could not be compiled. */
+static bool count_spills(const tw_compiled_step *step, const tw_schedule *schedule, int *bytes)
+{
+    if (step->is_fused)
+        return tw_fused_step_count_spills(step, schedule, bytes);
+    tw_kernel *kernel;
+    if (tw_kernel_create(step->problem.group, schedule, step->problem.target, true, &kernel,
+                         NULL) != TW_OK)
+        return false;
+    *bytes = tw_kernel_resources(kernel).spill_bytes;
+    tw_kernel_destroy(kernel);
+    return true;
+}
+
 /* Only the compiler knows whether a GPU's kernel spills. If it does, the model chooses again with
  * more caution. The code is cached for the first run. False if it could not be compiled. */
 static bool avoid_spills(tw_compiled_step *step)
@@ -139,16 +155,14 @@ static bool avoid_spills(tw_compiled_step *step)
     const tw_problem *problem = &step->problem;
     tw_schedule schedule = step->schedule;
     for (int attempt = 0, least = INT_MAX; attempt < ATTEMPTS && least > 0; attempt++) {
-        tw_kernel *kernel;
+        int spilled;
         if ((attempt && tw_choose_again(problem, attempt, &schedule, NULL) != TW_OK) ||
-            tw_kernel_create(problem->group, &schedule, problem->target, true, &kernel, NULL) !=
-                TW_OK)
+            !count_spills(step, &schedule, &spilled))
             return false;
-        if (tw_kernel_resources(kernel).spill_bytes < least) {
-            least = tw_kernel_resources(kernel).spill_bytes;
+        if (spilled < least) {
+            least = spilled;
             step->schedule = schedule;
         }
-        tw_kernel_destroy(kernel);
     }
     return true;
 }
@@ -159,7 +173,7 @@ static tw_status ask_model(tw_compiled_step *step, bool uses_disk, tw_error *err
         return TW_OK;
     step->measured = 0;
     TW_TRY(tw_choose_first(&step->problem, &step->schedule, err));
-    if (tw_target_is_gpu(step->problem.target) && !step->is_fused && !avoid_spills(step))
+    if (tw_target_is_gpu(step->problem.target) && !avoid_spills(step))
         return TW_OK; /* a run will say why; explaining needs no compiler */
     /* This only saves time on the next start, so a cache that cannot take it is no error. */
     if (uses_disk && step->problem.memory == SIZE_MAX)

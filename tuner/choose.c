@@ -127,7 +127,7 @@ bool tw_choose(tw_space *space, const tw_costs *costs, int effort, tw_schedule *
 
 tw_status tw_choose_first(const tw_problem *problem, tw_schedule *schedule, tw_error *err)
 {
-    return tw_choose_again(problem, problem->berth.attempt, schedule, err);
+    return tw_choose_again(problem, 0, schedule, err);
 }
 
 tw_status tw_choose_again(const tw_problem *problem, int attempt, tw_schedule *schedule,
@@ -135,7 +135,8 @@ tw_status tw_choose_again(const tw_problem *problem, int attempt, tw_schedule *s
 {
     tw_space space;
     tw_costs costs = tw_usual_costs;
-    costs.of[TW_COST_GPU_MARGIN] *= 1 + 8 * attempt;
+    costs.of[TW_COST_GPU_MARGIN] *=
+        1 + (problem->berth.warps ? 4 : 8) * (attempt + problem->berth.attempt);
     tw_space_make(problem, 1 + (uint64_t)attempt, &space);
     /* Each estimate walks the whole formula, so long formulas get fewer of them. */
     int effort = (int)tw_max(

@@ -50,7 +50,7 @@ typedef struct {
     int warps;           /* 0 for a kernel of its own */
     int resident;        /* blocks on a multiprocessor */
     size_t shared_bytes; /* that are left for a step's tiles */
-    int attempt;         /* how many berths before it made the kernel spill */
+    int attempt;         /* how often the whole kernel has spilled */
 } tw_berth;
 
 /* Whether a legal shape can be a step there. */

@@ -16,7 +16,6 @@ static void share_tile(tw_thread *t, int which, size_t shared_offset)
                              .scratch_offset = shared_offset + tile->offset};
     tw_site_make(t->ir, tw_ir_add_pointer(t->ir, pointer), t->group->axis_count, &layout,
                  &t->shared[which]);
-    tw_hand_make(t->ir, &tile->sweep, &t->sweeps[which]);
 }
 
 static void make_sites(tw_thread *t, const tw_group *placed, size_t shared_offset)
@@ -83,9 +82,16 @@ static tw_thread *start_thread(tw_arena *arena, const tw_block_shape *shape, con
     }
     tw_grid_make(ir, g->axis_count, NULL, 0, &t->grid);
     make_sites(t, placed, shared_offset);
-    tw_hand_make(ir, &shape->terms, &t->terms);
-    tw_hand_make(ir, &shape->totals, &t->totals);
     return t;
+}
+
+static void make_hands(tw_thread *t, tw_id thread)
+{
+    for (int which = 0; which < TW_SHARED_TILES; which++)
+        if (t->shape->tiles[which].is_used)
+            tw_hand_make(t->ir, &t->shape->tiles[which].sweep, thread, &t->sweeps[which]);
+    tw_hand_make(t->ir, &t->shape->terms, thread, &t->terms);
+    tw_hand_make(t->ir, &t->shape->totals, thread, &t->totals);
 }
 
 static void run_tile(tw_thread *t, tw_id number, int64_t part_stride)
@@ -112,6 +118,7 @@ static void run_tile(tw_thread *t, tw_id number, int64_t part_stride)
 tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t part_stride)
 {
     tw_thread *t = start_thread(arena, shape, shape->tiling.anatomy->group, 0);
+    make_hands(t, tw_ir_index(t->ir, TW_IR_THREAD, shape->threads));
     run_tile(t, tw_ir_index(t->ir, TW_IR_BLOCK, shape->tiling.tasks), part_stride);
     return t->ir;
 }
@@ -123,6 +130,11 @@ tw_ir *tw_block_step_build(tw_arena *arena, const tw_block_shape *shape, const t
     tw_ir *ir = t->ir;
     tw_id number = tw_ir_loop(ir, tw_ir_int(ir, 0), tw_ir_int(ir, shape->tiling.tasks));
     ir->nodes[ir->blocks[ir->open].owner]->number = 1;
+    /* Addresses that were kept from one tile or step to the next would take too many registers. */
+    tw_ir_node thread = tw_ir_blank(TW_IR_THREAD, TW_I64);
+    thread.number = shape->threads;
+    thread.args[0] = number;
+    make_hands(t, tw_ir_value(ir, thread));
     run_tile(t, number, 0);
     if (shape->tiling.tasks > 1 && shape->shared_bytes)
         tw_thread_barrier(t);

@@ -54,6 +54,8 @@ static const char *spell_store(const tw_ir *ir, const tw_ir_node *node)
 static const char *spell(const tw_ir *ir, const tw_ir_node *node)
 {
     bool is_guarded = node->args[TW_IR_GUARD] != TW_NONE;
+    if (node->code == TW_IR_THREAD && node->args[0] != TW_NONE)
+        return "tw_thread_anew($N)";
     if (node->code == TW_IR_STORE)
         return spell_store(ir, node);
     if (node->code == TW_IR_BROADCAST && is_guarded)

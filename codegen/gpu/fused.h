@@ -26,7 +26,7 @@ typedef struct {
     /* The caller sets the rest before generating. */
     const size_t *offsets;         /* in shared memory, by storage */
     size_t stored_bytes;           /* the end of those; the steps' own tiles follow */
-    const tw_schedule **schedules; /* by step from `first` */
+    const tw_schedule **schedules; /* by step from `first`; NULL leaves a step out */
     tw_berth berth;
 } tw_fused;
 

@@ -175,7 +175,7 @@ static int add_loop(builder *b, int s, const counter *open, int digit)
     while (steps[++s].kind != TW_STEP_END) {
         if (steps[s].kind == TW_STEP_LOOP)
             s = add_loop(b, s, &own, digit + loop->is_on_chip);
-        else
+        else if (b->shapes[s - b->fused->first])
             add_call(b, s, &own);
     }
     tw_ir_close(b->ir);
@@ -190,7 +190,7 @@ static size_t shape_steps(builder *b, const tw_target *target)
     int64_t most = 0;
     b->shapes = TW_NEW(arena, const tw_block_shape *, f->last - f->first);
     for (int s = f->first; s < f->last; s++) {
-        if (f->plan->steps[s].kind != TW_STEP_KERNEL)
+        if (!f->schedules[s - f->first])
             continue;
         tw_anatomy *anatomy = TW_NEW(arena, tw_anatomy, 1);
         tw_block_shape *shape = TW_NEW(arena, tw_block_shape, 1);

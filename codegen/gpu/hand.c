@@ -34,9 +34,8 @@ static struct tw_dealt *deal_line(tw_ir *ir, const tw_line *line, tw_id thread)
     return points;
 }
 
-void tw_hand_make(tw_ir *ir, const tw_deal *deal, tw_hand *hand)
+void tw_hand_make(tw_ir *ir, const tw_deal *deal, tw_id thread, tw_hand *hand)
 {
-    tw_id thread = tw_ir_index(ir, TW_IR_THREAD, ir->threads);
     hand->ir = ir;
     hand->deal = deal;
     for (int l = 0; l < TW_LINES; l++) {

@@ -25,7 +25,7 @@ typedef struct {
     struct tw_dealt *points[TW_LINES];
 } tw_hand;
 
-void tw_hand_make(tw_ir *ir, const tw_deal *deal, tw_hand *hand);
+void tw_hand_make(tw_ir *ir, const tw_deal *deal, tw_id thread, tw_hand *hand);
 
 /* The corner itself. `grid` has one point. */
 tw_spot tw_spot_start(const tw_grid *grid, const tw_corner *corner);

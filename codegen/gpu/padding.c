@@ -201,7 +201,7 @@ const tw_padding *tw_paddings_choose(tw_arena *arena, const tw_steps *plan, int 
     storage_uses *storages = TW_NEW(arena, storage_uses, plan->storage_count);
     tw_padding *paddings = TW_NEW(arena, tw_padding, plan->storage_count);
     for (int s = first; s < last; s++)
-        if (plan->steps[s].kind == TW_STEP_KERNEL)
+        if (shapes[s - first])
             add_uses(arena, &plan->steps[s], shapes[s - first], storages);
     for (int id = 0; id < plan->storage_count; id++) {
         storages[id].bytes = (int64_t)plan->storages[id].bytes;

@@ -18,7 +18,8 @@ typedef struct {
 /* The shared memory to set aside for a storage of that size, with any padding. */
 size_t tw_padding_room(size_t bytes);
 
-/* One for each storage of the plan. `shapes` are those of the steps from `first` up to `last`. */
+/* One for each storage of the plan. `shapes` are those of the steps from `first` up to `last`, or
+ * NULL. */
 const tw_padding *tw_paddings_choose(tw_arena *arena, const tw_steps *plan, int first, int last,
                                      const tw_block_shape *const *shapes);
 

@@ -139,3 +139,22 @@ tw_id tw_bounds_simplify(tw_ir *ir, tw_ir_op code, tw_id a, tw_id b)
         return most <= 0 ? a : least >= 0 ? b : TW_NONE;
     return most < 0 || least >= 0 ? tw_ir_int(ir, most < 0) : simplify_less(ir, a, b, difference);
 }
+
+tw_id tw_digits_join(tw_ir *ir, tw_id id)
+{
+    tw_ir_term own;
+    tw_ir_node x = tw_ir_as_linear(ir, id, &own);
+    for (int n = 0; n < x.count * x.count; n++) {
+        tw_ir_term low = x.terms[n / x.count], high = x.terms[n % x.count];
+        const tw_ir_node *rest = ir->nodes[low.atom], *units = ir->nodes[high.atom];
+        int64_t divisor;
+        if (rest->code != TW_IR_REMAINDER || units->code != TW_IR_DIVIDE ||
+            rest->args[0] != units->args[0] || rest->args[1] != units->args[1] ||
+            !tw_ir_is_int(ir, rest->args[1], &divisor) || high.factor != low.factor * divisor)
+            continue;
+        id = tw_ir_add_scaled(ir, id, low.atom, -low.factor);
+        id = tw_ir_add_scaled(ir, id, high.atom, -high.factor);
+        return tw_digits_join(ir, tw_ir_add_scaled(ir, id, rest->args[0], low.factor));
+    }
+    return id;
+}

@@ -12,4 +12,7 @@ void tw_bounds_find(const tw_ir *ir, tw_ir_node *node);
  * the addresses of a thread's elements differ by constants wherever they can. */
 tw_id tw_bounds_simplify(tw_ir *ir, tw_ir_op code, tw_id a, tw_id b);
 
+/* Puts together the digits of a linear form that belong to one number: x % n + n * (x / n) is x. */
+tw_id tw_digits_join(tw_ir *ir, tw_id id);
+
 #endif

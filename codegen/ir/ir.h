@@ -19,10 +19,10 @@ typedef enum {
     TW_IR_LINEAR, /* number + the sum of terms */
     TW_IR_FIRST_TASK,
     TW_IR_LAST_TASK,
-    TW_IR_FRESH, /* the kernel's parameters */
-    TW_IR_SIZE,  /* entry `number` of the run-time extents and strides */
-    TW_IR_PHASE, /* of a pointer, in its cache line */
-    TW_IR_THREAD,
+    TW_IR_FRESH,  /* the kernel's parameters */
+    TW_IR_SIZE,   /* entry `number` of the run-time extents and strides */
+    TW_IR_PHASE,  /* of a pointer, in its cache line */
+    TW_IR_THREAD, /* given args[0], it is read anew wherever that changes */
     TW_IR_BLOCK,
     TW_IR_COUNTER,
     TW_IR_TIMES,

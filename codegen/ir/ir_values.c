@@ -227,6 +227,7 @@ tw_ir_node tw_ir_memory(tw_ir *ir, tw_ir_op code, int pointer, tw_id offset)
     tw_ir_node node = tw_ir_blank(code, ir->pointers[pointer].type);
     int64_t step;
     node.pointer = pointer;
+    offset = ir->threads ? tw_digits_join(ir, offset) : offset;
     node.args[0] = tw_ir_split(ir, offset, &node.number, &step);
     return node;
 }

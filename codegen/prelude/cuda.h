@@ -26,6 +26,15 @@ TW_INLINE i32 tw_thread()
     return threadIdx.x;
 }
 
+/* The same, but what is worked out from it is not kept in registers from an earlier call. */
+TW_INLINE i32 tw_thread_anew(i32 count)
+{
+    i32 thread;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    __builtin_assume(thread >= 0 && thread < count);
+    return thread;
+}
+
 TW_INLINE i32 tw_block()
 {
     return blockIdx.x;

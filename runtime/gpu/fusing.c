@@ -2,8 +2,8 @@
  * the nests of a plan therefore have one berth. */
 #include "runtime/gpu/fusing.h"
 
-#include <limits.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/numbers.h"
 
@@ -107,8 +107,8 @@ static int find_heaviest(const tw_executable *e, const tw_compiled_step **heavie
 static tw_status pick_berth(const tw_executable *e, const tw_settings *settings, tw_berth *best,
                             tw_error *err)
 {
-    static const int options[][2] = {{8, 1}, {12, 1}, {16, 1}, {4, 2}, {8, 2},
-                                     {4, 3}, {4, 4},  {4, 6},  {2, 8}};
+    static const int options[][2] = {{8, 1}, {16, 1}, {4, 2}, {8, 2},
+                                     {4, 3}, {4, 4},  {4, 6}, {2, 8}};
     const tw_compiled_step *heaviest[PROBES + 1];
     int count = find_heaviest(e, heaviest);
     double least = INFINITY, multiprocessors = e->target.gpu.multiprocessors;
@@ -133,63 +133,67 @@ static tw_status pick_berth(const tw_executable *e, const tw_settings *settings,
     return TW_OK;
 }
 
-static tw_status take_berth(tw_executable *e, tw_berth berth, const tw_settings *settings,
-                            tw_error *err)
+static void take_berth(tw_executable *e, tw_berth berth)
 {
     for (int k = 0; k < e->kernel_count; k++)
-        if (e->kernels[k].is_fused)
+        if (e->kernels[k].is_fused) {
             e->kernels[k].problem.berth = berth;
+            e->kernels[k].owner = e;
+        }
     for (tw_compiled_nest *nest = e->nests; nest < e->nests + e->nest_count; nest++) {
         nest->fused.berth = berth;
         for (int s = nest->fused.first; s < nest->fused.last; s++)
             if (e->actions[s].compiled)
                 nest->fused.schedules[s - nest->fused.first] = &e->actions[s].compiled->schedule;
     }
-    return tw_executable_schedule(e, true, settings, err);
 }
 
-/* The code is cached for the first run. 0 if there is no compiler: explaining needs none. */
-static int count_spills(const tw_executable *e)
+/* Adds to `bytes`. The code is cached for the first run. */
+static bool count_spills(const tw_executable *e, const tw_fused *fused, int *bytes)
 {
-    int bytes = 0;
-    for (int n = 0; n < e->nest_count; n++) {
-        tw_kernel *kernel;
-        if (tw_kernel_fuse(&e->nests[n].fused, &e->target, false, &kernel, NULL) != TW_OK)
-            return 0;
-        bytes += tw_kernel_resources(kernel).spill_bytes;
-        tw_kernel_destroy(kernel);
-    }
-    return bytes;
+    tw_kernel *kernel;
+    if (tw_kernel_fuse(fused, &e->target, false, &kernel, NULL) != TW_OK)
+        return false;
+    *bytes += tw_kernel_resources(kernel).spill_bytes;
+    tw_kernel_destroy(kernel);
+    return true;
 }
 
-/* First the steps are chosen with more caution; then each thread gets more registers. */
-static tw_berth retreat(const tw_executable *e, tw_berth berth)
+bool tw_fused_step_count_spills(const tw_compiled_step *step, const tw_schedule *schedule,
+                                int *bytes)
 {
-    tw_berth next = berth;
-    if (berth.attempt > 0 && berth.resident > 1)
-        make_berth(e, berth.warps, berth.resident * 3 / 4, &next);
-    else if (berth.attempt > 0)
-        next.warps = (int)tw_max(berth.warps - 4, 4);
-    next.attempt = berth.attempt + 1;
-    return next;
+    const tw_executable *e = step->owner;
+    int s = *bytes = 0, n = 0;
+    if (!e) /* it only probes a berth */
+        return true;
+    while (e->actions[s].compiled != step)
+        s++;
+    while (e->nests[n].fused.last < s)
+        n++;
+    tw_fused alone = e->nests[n].fused;
+    const tw_schedule *schedules[alone.last - alone.first];
+    memset(schedules, 0, sizeof schedules);
+    schedules[s - alone.first] = schedule;
+    alone.schedules = schedules;
+    return count_spills(e, &alone, bytes);
 }
 
+/* Steps that do not spill alone seldom do together. If they do, all are chosen with more caution.
+ */
 tw_status tw_executable_choose_berth(tw_executable *e, const tw_settings *settings, tw_error *err)
 {
-    tw_berth berth, best = {0};
+    tw_berth berth;
     if (!e->nest_count)
         return TW_OK;
     make_berth(e, 1 + (int)(settings->seed / 2 % 4), 1, &berth);
-    if (settings->seed)
-        return take_berth(e, berth, settings, err);
-    TW_TRY(pick_berth(e, settings, &berth, err));
-    for (int least = INT_MAX; berth.attempt < ATTEMPTS; berth = retreat(e, berth)) {
-        TW_TRY(take_berth(e, berth, settings, err));
-        int spilled = count_spills(e);
-        if (spilled == 0)
-            return TW_OK;
-        best = spilled < least ? berth : best;
-        least = (int)tw_min(least, spilled);
+    if (!settings->seed)
+        TW_TRY(pick_berth(e, settings, &berth, err));
+    for (int spilled = 1; spilled && berth.attempt < ATTEMPTS; berth.attempt++) {
+        take_berth(e, berth);
+        TW_TRY(tw_executable_schedule(e, true, settings, err));
+        spilled = 0;
+        for (int n = 0; n < e->nest_count && !settings->seed; n++)
+            count_spills(e, &e->nests[n].fused, &spilled); /* explaining needs no compiler */
     }
-    return take_berth(e, best, settings, err);
+    return TW_OK;
 }

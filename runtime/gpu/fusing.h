@@ -14,4 +14,8 @@ tw_status tw_executable_fit_chip(tw_executable *e, tw_error *err);
 /* Gives the steps of all the nests their berth and their schedules. */
 tw_status tw_executable_choose_berth(tw_executable *e, const tw_settings *settings, tw_error *err);
 
+/* What a step would spill, were it the only one in its nest. False if that cannot be compiled. */
+bool tw_fused_step_count_spills(const tw_compiled_step *step, const tw_schedule *schedule,
+                                int *bytes);
+
 #endif

@@ -48,6 +48,11 @@ inline i32 tw_thread()
     return emu_runtime.thread();
 }
 
+inline i32 tw_thread_anew(i32)
+{
+    return tw_thread();
+}
+
 inline i32 tw_block()
 {
     return emu_runtime.block();

@@ -1,5 +1,5 @@
 /* Walks the formulas as lowering does: a node is computed once for each of a thread's points along
- * the lines that it depends on. */
+ * the lines, and within a box along the axes, that it depends on. */
 #include "tuner/gpu/counts.h"
 
 #include <math.h>
@@ -31,8 +31,11 @@ static double count_copies(const counting *c, const tw_deal *deal, tw_axes uses)
 {
     const tw_group *g = c->group;
     double copies = (double)tw_axes_volume(g->extents, uses & ~(g->parallel | g->reduced));
-    for (const tw_line *line = deal->lines; line < deal->lines + TW_LINES; line++)
-        copies *= tw_line_axes(line) & uses ? tw_line_points(line) : 1;
+    for (const tw_line *line = deal->lines; line < deal->lines + TW_LINES; line++) {
+        copies *= tw_line_axes(line) & uses ? line->repeats : 1;
+        for (int k = 0; k < line->count; k++)
+            copies *= uses & TW_AXIS(line->axes[k]) ? line->box[k] : 1;
+    }
     return copies;
 }
 
@@ -50,6 +53,27 @@ static double count_addresses(const tw_deal *deal, tw_axes uses)
     double addresses = 1;
     for (const tw_line *line = deal->lines; line < deal->lines + TW_LINES; line++)
         addresses *= tw_line_axes(line) & uses ? count_residues(line) : 1;
+    return addresses;
+}
+
+/* Whether each axis of the line goes on in the tile where the one before it ends. */
+static bool runs_straight(const tw_line *line, const tw_shared_tile *tile)
+{
+    for (int k = 1; k < line->count; k++)
+        if (tile->strides[line->axes[k]] * line->box[k] !=
+            tile->strides[line->axes[k - 1]] * line->box[k - 1] * line->boxes[k - 1])
+            return false;
+    return true;
+}
+
+/* Along such a line the digits join again, but for a last round that starts over. */
+static double count_tile_addresses(const tw_deal *deal, tw_axes uses, const tw_shared_tile *tile)
+{
+    double addresses = 1;
+    for (const tw_line *line = deal->lines; line < deal->lines + TW_LINES; line++)
+        if (tw_line_axes(line) & uses)
+            addresses *=
+                (double)tw_min(count_residues(line), runs_straight(line, tile) ? 2 : INT32_MAX);
     return addresses;
 }
 
@@ -140,10 +164,13 @@ static void count_formula(counting *c, const tw_deal *deal, int root, bool is_st
         double copies = live[n] ? count_copies(c, deal, node->uses | node->over) : 0;
         if (tile) {
             count_shared(c, tile, false, copies, s);
-            c->addresses += count_addresses(deal, node->uses);
+            c->addresses += count_tile_addresses(deal, node->uses, tile);
         } else if (live[n] && node->kind == TW_NODE_READ) {
             s->loads += count_global(c, deal, node->which, TW_READS, s);
-            c->loaded += copies * tw_types[node->type].size / 4;
+            if (!c->group->buffers[tw_node_buffer(c->group, node)].is_on_chip)
+                c->loaded += copies * tw_types[node->type].size / 4;
+            if (is_staged && c->counts->passes > 1)
+                c->counts->direct_addresses += count_addresses(deal, node->uses);
         } else if (live[n] && (node->kind == TW_NODE_GATHER || node->kind == TW_NODE_SCATTER)) {
             count_arithmetic(c, TW_F32, copies * TW_WARP / 4, s);
             c->loaded += copies * (2 + tw_types[node->type].size / 4.0);

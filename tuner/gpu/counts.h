@@ -32,8 +32,9 @@ typedef struct {
     int resident;                    /* blocks on a multiprocessor */
     bool is_async, is_buffered, streams, prefetches;
     int mma;
-    double wasted;        /* of the sectors that a warp loads, or of those it stores */
-    double partial_bytes; /* of a split sum */
+    double wasted;           /* of the sectors that a warp loads, or of those it stores */
+    double partial_bytes;    /* of a split sum */
+    double direct_addresses; /* of a thread, for what it reads in each pass without staging */
     double statements;
 } tw_block_counts;
 

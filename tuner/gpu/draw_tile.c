@@ -113,6 +113,31 @@ static void draw_product(tw_space *space, const tw_axes sides[2], tw_schedule *s
         s->places[stage] = tw_space_below(space, 8) ? TW_AT_INNER : TW_AT_USE;
 }
 
+/* A step of a fused kernel has a small output, which is best taken in as few tiles as its threads
+ * have registers for. The sum is cut to fit the shared memory that is left. */
+static void refit_product(tw_space *space, const tw_axes sides[2], tw_schedule *s)
+{
+    enum { REGISTER_BYTES = 256 << 10, THREAD_BYTES = 1020 };
+    const tw_group *g = space->anatomy.group;
+    const tw_berth *berth = &space->problem.berth;
+    int64_t size = tw_types[g->nodes[g->term].type].size;
+    int64_t room = tw_min(REGISTER_BYTES / berth->resident, berth->warps * TW_WARP * THREAD_BYTES) *
+                   TW_PICK(space, 3, 4, 5, 6, 7) / 10 / size;
+    TW_EACH_AXIS (axis, g->parallel | g->reduced)
+        s->inner[axis] = g->parallel & TW_AXIS(axis) ? g->extents[axis] : 1;
+    while (tw_axes_volume(s->inner, g->parallel) > room) {
+        int axis = tw_space_pick_axis(space, g->parallel);
+        s->inner[axis] =
+            tw_divide_up(g->extents[axis], 1 + tw_divide_up(g->extents[axis], s->inner[axis]) *
+                                                   TW_PICK(space, 2, 3) / 2);
+    }
+    int64_t staged = tw_axes_volume(s->inner, g->parallel & ~sides[0]) +
+                     tw_axes_volume(s->inner, g->parallel & ~sides[1]);
+    int64_t terms = (int64_t)berth->shared_bytes / size / staged / s->stages;
+    grow_tile(space, g->reduced,
+              tw_max(tw_min(terms, 8 * TW_PICK(space, 1, 2, 3, 4, 8)) / 4 * 4, 4), s);
+}
+
 /* Line 0 is a run of the output. A read that runs another way is turned round in shared memory. */
 static void draw_general(tw_space *space, tw_schedule *s)
 {
@@ -133,6 +158,34 @@ static void draw_general(tw_space *space, tw_schedule *s)
     }
 }
 
+/* The threads of a step cover the first few axes in one round, and take the next few as one box.
+ * However odd the lengths, a thread's points are then a constant apart in every tensor. */
+static void refit_general(tw_space *space, tw_schedule *s)
+{
+    const tw_group *g = space->anatomy.group;
+    tw_axes left = g->parallel | g->reduced;
+    int64_t threads = space->problem.berth.warps * TW_WARP, points = 2 << tw_space_below(space, 5);
+    int leader = tw_space_below(space, tw_min(g->access_count, 3));
+    for (s->lane_count = 0; left;) {
+        int axis = tw_access_fastest(g, leader, left);
+        axis =
+            axis == TW_NONE || !tw_space_below(space, 4) ? tw_space_pick_axis(space, left) : axis;
+        left &= ~TW_AXIS(axis);
+        int64_t dealt = tw_min(tw_blocks_pick_length(space, axis, threads), threads);
+        int64_t rest = tw_divide_up(g->extents[axis], dealt);
+        s->box[axis] = dealt > 1 && rest > 1 ? 1 : tw_divide_up(rest, tw_divide_up(rest, points));
+        s->inner[axis] = dealt * s->box[axis];
+        s->lines[axis] = 0;
+        threads /= dealt;
+        points /= s->box[axis];
+        if (dealt > 1 && s->lane_count < TW_MAX_LANE_AXES)
+            s->lanes[s->lane_count++] = axis;
+    }
+    for (int stage = 0, stages = tw_space_below(space, 2); stage < space->anatomy.stage_count;
+         stage++)
+        s->places[stage] = stages ? TW_AT_INNER : TW_AT_USE;
+}
+
 void tw_blocks_draw(tw_space *space, tw_schedule *s)
 {
     const tw_group *g = space->anatomy.group;
@@ -141,17 +194,22 @@ void tw_blocks_draw(tw_space *space, tw_schedule *s)
         s->inner[axis] = 1;
     tw_axes sides[2];
     find_sides(&space->anatomy, sides);
-    if (g->term != TW_NONE && sides[0] && sides[1] && tw_space_below(space, 10))
+    bool is_product = g->term != TW_NONE && sides[0] && sides[1] && tw_space_below(space, 10);
+    if (is_product)
         draw_product(space, sides, s);
     else
         draw_general(space, s);
     s->stages = TW_PICK(space, 1, 2, 3, 3, 4, 4);
+    if (is_product && space->problem.berth.warps && tw_space_below(space, 4))
+        refit_product(space, sides, s);
     s->pad = true;
     s->store = (tw_store)TW_PICK(space, TW_STORE_PLAIN, TW_STORE_PLAIN, TW_STORE_STREAM,
                                  TW_STORE_BUFFERED);
     s->prefetch = tw_space_below(space, 2);
     tw_blocks_draw_lanes(space, s);
     tw_blocks_draw_boxes(space, s);
+    if (!is_product && space->problem.berth.warps && tw_space_below(space, 2))
+        refit_general(space, s);
     tw_blocks_draw_threads(space, s);
     tw_blocks_draw_sweeps(space, s);
     tw_blocks_draw_grid(space, s);

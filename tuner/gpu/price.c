@@ -119,10 +119,21 @@ tw_estimate tw_block_estimate_step(const tw_block_shape *shape, int resident, co
     const tw_gpu *gpu = &shape->tiling.anatomy->target->gpu;
     tw_block_counts c;
     tw_block_count(shape, &c);
-    double round = round_cycles(&c, price_stretch(&c.pass, &c, costs),
-                                price_stretch(&c.end, &c, costs), 0, resident, costs);
+    c.spare -= (int)(2 * c.direct_addresses); /* a tile of odd lengths has a great many */
+    /* Its block has started already, and its operands are mostly in the second cache. The tiling
+     * may leave it no way round a conflict or a partial sector, so those cost only their time. */
+    tw_costs own = *costs;
+    own.of[TW_COST_GPU_START] = COST(BARRIER);
+    own.of[TW_COST_GPU_LATENCY] /= 2;
+    own.of[TW_COST_GPU_ANY_CONFLICT] = own.of[TW_COST_GPU_LOOP_CONFLICT] = 0;
+    own.of[TW_COST_GPU_WASTE] = 0;
+    /* Nor does it have much of a first cache, where shared memory takes nearly all. */
+    own.of[TW_COST_GPU_WARP_SECTOR] = COST(SECTOR);
+    own.of[TW_COST_GPU_SECTOR] = COST(WARP_SECTOR);
+    double round = round_cycles(&c, price_stretch(&c.pass, &c, &own),
+                                price_stretch(&c.end, &c, &own), 0, resident, &own);
     return conclude(&c, c.blocks * round / resident / gpu->multiprocessors / gpu->cycles_a_second,
-                    costs);
+                    &own);
 }
 
 tw_estimate tw_block_estimate(const tw_block_shape *shape, const tw_costs *costs)
