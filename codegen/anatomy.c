@@ -162,6 +162,43 @@ static void find_turned_reads(tw_anatomy *anatomy, const bool *live)
             add_stage(anatomy, n, true);
 }
 
+/* Whether an access rises along every parallel axis and no other, and meets no element twice. */
+static bool is_one_to_one(const tw_group *g, const tw_access *access)
+{
+    int sorted[TW_MAX_AXES];
+    int64_t span = 1;
+    for (int k = 0, count = tw_axes_by_stride(access->strides, g->parallel, sorted); k < count;
+         k++) {
+        if (access->strides[sorted[k]] < span)
+            return false;
+        span = access->strides[sorted[k]] * g->extents[sorted[k]];
+    }
+    return tw_access_axes(g, access) == g->parallel;
+}
+
+/* If most tensors lie one way and the output another, it is less work to turn just the result. */
+static int find_leader(const tw_anatomy *anatomy)
+{
+    const tw_group *g = anatomy->group;
+    if (g->term != TW_NONE || anatomy->scatters || anatomy->stage_count)
+        return 0;
+    int votes[TW_MAX_AXES] = {0}, leader = 0, most = 0;
+    for (int a = 0; a < g->access_count; a++)
+        TW_EACH_AXIS (axis, fastest_axis(g, a))
+            votes[axis]++;
+    for (int a = 0; a < g->access_count; a++) {
+        TW_EACH_AXIS (axis, fastest_axis(g, a)) {
+            const tw_access *access = &g->accesses[a];
+            if (votes[axis] > most &&
+                (!a || (access->strides[axis] == 1 && is_one_to_one(g, access)))) {
+                most = votes[axis];
+                leader = a;
+            }
+        }
+    }
+    return leader;
+}
+
 void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anatomy *anatomy)
 {
     anatomy->group = group;
@@ -178,6 +215,7 @@ void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anato
     anatomy->lanes = count_lanes(anatomy, live);
     find_stages(anatomy);
     find_turned_reads(anatomy, live);
+    anatomy->leader = find_leader(anatomy);
 }
 
 void tw_stage_region(const tw_reused *stage, int64_t *extents)

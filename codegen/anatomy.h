@@ -23,6 +23,7 @@ typedef struct {
     int lanes;         /* in a full vector */
     bool reads_output; /* or scatters to it */
     bool scatters;
+    int leader; /* the access as which a box lies in vectors while its result is computed */
     int write_mask, term_mask; /* see codegen/masks.h */
     int stage_count; /* schedules refer to stages by position, so their order is a stored format */
     tw_reused stages[TW_MAX_STAGES];

@@ -115,7 +115,7 @@ tw_status tw_executable_queue(tw_executable *e, const tw_action *action, void *c
                               void *scratch, void *stream, tw_error *err);
 
 /* Gives a step the schedule that is remembered for it, or else the model's. For `is_minor`, see
- * tw_problem. */
+ * tw_choose_attempt. */
 tw_status tw_step_choose(tw_compiled_step *step, bool is_minor, const tw_settings *settings,
                          tw_error *err);
 

@@ -10,11 +10,11 @@
 #include "tuner/gpu/blocks.h"
 #include "tuner/winners.h"
 
-static tw_winner_key make_key(const tw_compiled_step *step, tw_text *name)
+static tw_winner_key make_key(const tw_compiled_step *step, bool is_minor, tw_text *name)
 {
     const tw_problem *problem = &step->problem;
     tw_group_print(problem->group, name);
-    tw_text_add(name, problem->is_minor ? " minor" : "");
+    tw_text_add(name, is_minor ? " minor" : "");
     const tw_berth *berth = &problem->berth;
     if (berth->warps)
         tw_text_format(name, " berth=%d,%d,%zu,%d%s", berth->warps, berth->resident,
@@ -75,10 +75,10 @@ static bool is_usable(const tw_compiled_step *step)
 }
 
 /* What is on disk is checked like any input, and passed over if it does not do. */
-static bool recall(tw_compiled_step *step, bool measured)
+static bool recall(tw_compiled_step *step, bool measured, bool is_minor)
 {
     tw_text name = {0};
-    tw_winner_key key = make_key(step, &name);
+    tw_winner_key key = make_key(step, is_minor, &name);
     tw_winner winner;
     bool found = !name.failed && tw_winner_find(&key, measured, &winner);
     tw_text_release(&name);
@@ -106,7 +106,7 @@ static bool recall_other_phase(tw_compiled_step *step)
     bool found = false;
     for (int p = 0; !found && tw_group_minds_phase(own) && p < TW_COUNT(phases); p++) {
         buffers[0].phase = phases[p];
-        found = phases[p] != own->buffers[0].phase && recall(&other, true);
+        found = phases[p] != own->buffers[0].phase && recall(&other, true, false);
     }
     if (!found)
         return false;
@@ -117,10 +117,10 @@ static bool recall_other_phase(tw_compiled_step *step)
     return is_usable(step);
 }
 
-tw_status tw_step_remember(const tw_compiled_step *step, tw_error *err)
+static tw_status remember(const tw_compiled_step *step, bool is_minor, tw_error *err)
 {
     tw_text name = {0};
-    tw_winner_key key = make_key(step, &name);
+    tw_winner_key key = make_key(step, is_minor, &name);
     tw_winner winner = {.measured = step->measured > 0,
                         .uses_blas = step->schedule.blas,
                         .seconds = step->measured};
@@ -131,6 +131,11 @@ tw_status tw_step_remember(const tw_compiled_step *step, tw_error *err)
     tw_text_release(&winner.schedule);
     tw_text_release(&name);
     return status;
+}
+
+tw_status tw_step_remember(const tw_compiled_step *step, tw_error *err)
+{
+    return remember(step, false, err);
 }
 
 /* False if it could not be compiled. */
@@ -149,14 +154,14 @@ static bool count_spills(const tw_compiled_step *step, const tw_schedule *schedu
 
 /* Only the compiler knows whether a GPU's kernel spills. If it does, the model chooses again with
  * more caution. The code is cached for the first run. False if it could not be compiled. */
-static bool avoid_spills(tw_compiled_step *step)
+static bool avoid_spills(tw_compiled_step *step, bool is_minor)
 {
     enum { ATTEMPTS = 4 };
     const tw_problem *problem = &step->problem;
     tw_schedule schedule = step->schedule;
     for (int attempt = 0, least = INT_MAX; attempt < ATTEMPTS && least > 0; attempt++) {
         int spilled;
-        if ((attempt && tw_choose_again(problem, attempt, &schedule, NULL) != TW_OK) ||
+        if ((attempt && tw_choose_attempt(problem, attempt, is_minor, &schedule, NULL) != TW_OK) ||
             !count_spills(step, &schedule, &spilled))
             return false;
         if (spilled < least) {
@@ -167,17 +172,17 @@ static bool avoid_spills(tw_compiled_step *step)
     return true;
 }
 
-static tw_status ask_model(tw_compiled_step *step, bool uses_disk, tw_error *err)
+static tw_status ask_model(tw_compiled_step *step, bool is_minor, bool uses_disk, tw_error *err)
 {
-    if (uses_disk && recall(step, false))
+    if (uses_disk && recall(step, false, is_minor))
         return TW_OK;
     step->measured = 0;
-    TW_TRY(tw_choose_first(&step->problem, &step->schedule, err));
-    if (tw_target_is_gpu(step->problem.target) && !avoid_spills(step))
+    TW_TRY(tw_choose_attempt(&step->problem, 0, is_minor, &step->schedule, err));
+    if (tw_target_is_gpu(step->problem.target) && !avoid_spills(step, is_minor))
         return TW_OK; /* a run will say why; explaining needs no compiler */
     /* This only saves time on the next start, so a cache that cannot take it is no error. */
     if (uses_disk && step->problem.memory == SIZE_MAX)
-        tw_step_remember(step, NULL);
+        remember(step, is_minor, NULL);
     return TW_OK;
 }
 
@@ -191,11 +196,7 @@ tw_status tw_step_choose(tw_compiled_step *step, bool is_minor, const tw_setting
         return TW_OK;
     }
     bool uses_disk = !settings->run_time;
-    if (uses_disk && !settings->untuned && (recall(step, true) || recall_other_phase(step)))
+    if (uses_disk && !settings->untuned && (recall(step, true, false) || recall_other_phase(step)))
         return TW_OK;
-    /* Tuning always gives a step its full attention. */
-    step->problem.is_minor = is_minor;
-    tw_status status = ask_model(step, uses_disk, err);
-    step->problem.is_minor = false;
-    return status;
+    return ask_model(step, is_minor, uses_disk, err);
 }

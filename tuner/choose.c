@@ -4,9 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "tuner/gpu/blocks.h"
-#include "tuner/gpu/price.h"
-
 enum { POOL = 16, DRAWS = 250, MOVES = 25, FIRST_EFFORT = 12, EASY_STATEMENTS = 2500, MINOR = 6 };
 
 typedef struct {
@@ -14,22 +11,10 @@ typedef struct {
     double score;
 } entry;
 
-static tw_estimate ask_model(tw_space *space, const tw_schedule *s, const tw_costs *costs)
-{
-    if (space->problem.berth.warps)
-        return tw_block_estimate_step(tw_blocks_shape(space, s), space->problem.berth.resident,
-                                      costs);
-    if (tw_target_is_gpu(space->anatomy.target))
-        return tw_block_estimate(tw_blocks_shape(space, s), costs);
-    tw_tiling tiling;
-    tw_tiling_make(&space->anatomy, s, &tiling);
-    return tw_model_estimate(&tiling, costs);
-}
-
 static tw_estimate estimate(tw_space *space, const tw_schedule *s, const tw_costs *costs)
 {
-    tw_estimate e = ask_model(space, s, costs);
-    double size = e.statements / EASY_STATEMENTS * (space->problem.is_minor ? MINOR : 1),
+    tw_estimate e = tw_space_estimate(space, s, costs);
+    double size = e.statements / EASY_STATEMENTS * (space->is_minor ? MINOR : 1),
            surcharge = 1 + e.flaws + 0.02 * size + 0.1 * size * size * size;
     e.seconds *= surcharge;
     e.core_seconds *= surcharge;
@@ -38,7 +23,7 @@ static tw_estimate estimate(tw_space *space, const tw_schedule *s, const tw_cost
 
 double tw_choose_seconds(tw_space *space, const tw_schedule *schedule)
 {
-    return ask_model(space, schedule, &tw_usual_costs).seconds;
+    return tw_space_estimate(space, schedule, &tw_usual_costs).seconds;
 }
 
 double tw_choose_score(tw_space *space, const tw_schedule *schedule, const tw_costs *costs)
@@ -127,20 +112,21 @@ bool tw_choose(tw_space *space, const tw_costs *costs, int effort, tw_schedule *
 
 tw_status tw_choose_first(const tw_problem *problem, tw_schedule *schedule, tw_error *err)
 {
-    return tw_choose_again(problem, 0, schedule, err);
+    return tw_choose_attempt(problem, 0, false, schedule, err);
 }
 
-tw_status tw_choose_again(const tw_problem *problem, int attempt, tw_schedule *schedule,
-                          tw_error *err)
+tw_status tw_choose_attempt(const tw_problem *problem, int attempt, bool is_minor,
+                            tw_schedule *schedule, tw_error *err)
 {
     tw_space space;
     tw_costs costs = tw_usual_costs;
     costs.of[TW_COST_GPU_MARGIN] *=
         1 + (problem->berth.warps ? 4 : 8) * (attempt + problem->berth.attempt);
     tw_space_make(problem, 1 + (uint64_t)attempt, &space);
+    space.is_minor = is_minor;
     /* Each estimate walks the whole formula, so long formulas get fewer of them. */
     int effort = (int)tw_max(
-        FIRST_EFFORT / (problem->is_minor ? MINOR : 1) / (1 + problem->group->node_count / 24), 1);
+        FIRST_EFFORT / (is_minor ? MINOR : 1) / (1 + problem->group->node_count / 24), 1);
     if (tw_choose(&space, &costs, effort, schedule))
         return TW_OK;
     tw_tiling tiling;

@@ -21,8 +21,9 @@ bool tw_choose(tw_space *space, const tw_costs *costs, int effort, tw_schedule *
 /* The first call's schedule. */
 tw_status tw_choose_first(const tw_problem *problem, tw_schedule *schedule, tw_error *err);
 
-/* Another, for when the choices of the attempts before it have spilled on a GPU. The first is 0. */
-tw_status tw_choose_again(const tw_problem *problem, int attempt, tw_schedule *schedule,
-                          tw_error *err);
+/* Attempt 0 is that one; later ones are for when those before have spilled on a GPU. A minor
+ * problem takes so little of its plan's time that a quick search and short code matter more. */
+tw_status tw_choose_attempt(const tw_problem *problem, int attempt, bool is_minor,
+                            tw_schedule *schedule, tw_error *err);
 
 #endif

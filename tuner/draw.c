@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "codegen/graph.h"
-#include "tuner/gpu/blocks.h"
+#include "tuner/nests.h"
 
 static const int64_t *pick_strides(tw_space *space, int output_odds)
 {
@@ -237,12 +237,8 @@ void tw_space_draw_strips(tw_space *space, tw_schedule *s)
     s->prefetch = TW_PREFETCH_INPUT_AHEAD | TW_PICK(space, 0, TW_PREFETCH_OUTPUT_AHEAD);
 }
 
-void tw_space_draw(tw_space *space, tw_schedule *s)
+void tw_nests_draw(tw_space *space, tw_schedule *s)
 {
-    if (tw_target_is_gpu(space->anatomy.target)) {
-        tw_blocks_draw(space, s);
-        return;
-    }
     *s = tw_schedule_default(space->anatomy.group);
     tw_space_draw_box(space, s);
     tw_space_draw_order(space, s);

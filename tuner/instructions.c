@@ -394,6 +394,24 @@ static double store_cost(const tw_tiling *tiling, const tw_costs *costs)
     return costs->of[TW_COST_STREAM_PIECE] * vector / (alignment >= 16 ? 16 : 4);
 }
 
+static void place_as(tally *t, int access)
+{
+    TW_EACH_AXIS (axis, t->axes)
+        t->places[axis] = t->group->accesses[access].strides[axis];
+}
+
+/* A result that lies as the leading read is shuffled to lie as the output, like a load of that. */
+static void count_turn(tally *t, counts *result)
+{
+    const tw_group *g = t->group;
+    counts turn = {0};
+    place_as(t, 0);
+    count_load(t, g->accesses[t->tiling->anatomy->leader].strides, g->parallel, g->buffers[0].type,
+               true, &turn);
+    result->shuffles += turn.shuffles;
+    result->live = turn.live;
+}
+
 /* One box of the parallel axes through all passes. */
 static tw_effort box_effort(tally *t, double stores)
 {
@@ -422,9 +440,10 @@ static tw_effort box_effort(tally *t, double stores)
     }
     tw_axes axes = t->axes;
     t->axes &= g->parallel;
-    TW_EACH_AXIS (axis, t->axes)
-        t->places[axis] = g->accesses[0].strides[axis];
+    place_as(t, t->tiling->anatomy->leader);
     counts result = count_formula(t, passes > 1 && g->update != TW_NONE ? g->update : g->result);
+    if (t->tiling->anatomy->leader)
+        count_turn(t, &result);
     back.loads += result.loads;
     back.shuffles += result.shuffles;
     back.arithmetic += result.arithmetic;

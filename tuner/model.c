@@ -78,20 +78,20 @@ const tw_costs tw_usual_costs = {{
     [TW_COST_STREAM_PIECE] = 1.3,     /* a store of 16 bytes or less */
     [TW_COST_BUFFER] = 8.5,           /* a vector through the buffer, in stores */
     [TW_COST_BUFFER_ROW] = 20,
-    [TW_COST_JOIN] = 3,      /* a joined vector, in cycles */
-    [TW_COST_JOIN_END] = 40, /* a run of them */
-    [TW_COST_SLOT] = 1,      /* a slot that misses the first cache */
-    [TW_COST_STREAM_SPREAD] =
-        0.03, /* times a lone streamed line, for each doubling of the open rows */
-    [TW_COST_STREAM_CROWD] = 0.03, /* likewise of the power of two in their distance */
-    [TW_COST_AHEAD] = 0.8,         /* a line that was fetched ahead, against a demanded one */
-    [TW_COST_AHEAD_STEADY] = 0.5,  /* its scatter, by the run that a row of boxes reads */
-    [TW_COST_AHEAD_TILE] = 0.5,    /* and by the tile's */
-    [TW_COST_AHEAD_LINE] = 0.5,    /* asking for it */
-    [TW_COST_AHEAD_BOX] = 3,
-    [TW_COST_AHEAD_LEAD] = 1500,  /* bytes ahead at which half come too late */
-    [TW_COST_AHEAD_EXCESS] = 100, /* lines a box at which half of the requests stall */
-    [TW_COST_HELD_UP] = 0.015,    /* of a task, that others wait for */
+    [TW_COST_JOIN] = 7.8,           /* a joined vector, in cycles */
+    [TW_COST_JOIN_END] = 72,        /* a run of them */
+    [TW_COST_SLOT] = 0.39,          /* a slot that misses the first cache */
+    [TW_COST_STREAM_CROWD] = 0.012, /* times a lone streamed line, for each 2 in its pitch */
+    [TW_COST_AHEAD] = 0.56,         /* a line that was fetched ahead, against a demanded one */
+    [TW_COST_AHEAD_NEAR] = 0.3,     /* added, if it comes from the last cache */
+    [TW_COST_AHEAD_STEADY] = 0.1,   /* its scatter, by the run that a row of boxes reads */
+    [TW_COST_AHEAD_TILE] = 0.5,     /* and by the tile's */
+    [TW_COST_AHEAD_LINE] = 0.92,    /* asking for it */
+    [TW_COST_AHEAD_BOX] = 1.8,
+    [TW_COST_AHEAD_LEAD] = 570,  /* bytes ahead at which half come too late */
+    [TW_COST_AHEAD_EXCESS] = 48, /* lines a box at which half of the requests stall */
+    [TW_COST_BOX_ROWS] = 0.039, /* a line of a large sweep, for each row that its box has at once */
+    [TW_COST_HELD_UP] = 0.015,  /* of a task, that others wait for */
 
     /* Of a GPU, in the cycles of a multiprocessor. */
     [TW_COST_GPU_PRODUCT] = 1.05,      /* times the cycles of the tensor cores at their peak */
@@ -150,56 +150,20 @@ const tw_costs tw_usual_costs = {{
 }};
 
 /* A large group without a sum does little but move memory, and what a sum would hide shows. These
- * multiply the constants for such a group. */
+ * multiply the constants for such a group, and were fitted on a Zen 4 processor. */
 static const struct {
     tw_cost cost;
     double factor;
 } sweep_factors[] = {
-    {TW_COST_LOAD, 1.2},
-    {TW_COST_SPLIT_LOAD, 1.2},
-    {TW_COST_STORE, 1.5},
-    {TW_COST_NARROW_STORE, 2.4},
-    {TW_COST_SPLIT_STORE, 2},
-    {TW_COST_PARTIAL_STORE, 0.8},
-    {TW_COST_SHUFFLE_PORT, 1.5},
-    {TW_COST_BOX, 0.8},
-    {TW_COST_SPILL, 0.61},
-    {TW_COST_SHARING, 1.2},
-    {TW_COST_OVERLAP, 2.8},
-    {TW_COST_DUPLEX, 1.3},
-    {TW_COST_CAPACITY_3, 0.84},
-    {TW_COST_LINE, 1.2},
-    {TW_COST_LINE_3, 1.9},
-    {TW_COST_SCATTER, 1.4},
-    {TW_COST_SCATTER_2, 1.2},
-    {TW_COST_SCATTER_3, 0.6},
-    {TW_COST_WRITE_SCATTER, 0.73},
-    {TW_COST_WRITE_SCATTER_2, 0.68},
-    {TW_COST_WRITE_SCATTER_3, 0.61},
-    {TW_COST_DECAY, 0.46},
-    {TW_COST_ROW, 1.4},
-    {TW_COST_WRITE, 0.59},
-    {TW_COST_PAGES, 1.2},
-    {TW_COST_WRITTEN_PAGE, 1.6},
-    {TW_COST_FETCHED, 0.67},
-    {TW_COST_STREAM, 1.9},
-    {TW_COST_STREAM_PARTIAL, 17},
-    {TW_COST_STREAM_FRAGMENT, 0.8},
-    {TW_COST_STREAM_SCATTER, 0.71},
-    {TW_COST_BUFFER, 0.73},
-    {TW_COST_JOIN, 3},
-    {TW_COST_JOIN_END, 1.8},
-    {TW_COST_SLOT, 0.39},
-    {TW_COST_STREAM_SPREAD, 0.3},
-    {TW_COST_STREAM_CROWD, 0.41},
-    {TW_COST_AHEAD, 0.8},
-    {TW_COST_AHEAD_STEADY, 0.29},
-    {TW_COST_AHEAD_TILE, 1.2},
-    {TW_COST_AHEAD_LINE, 1.9},
-    {TW_COST_AHEAD_BOX, 0.4},
-    {TW_COST_AHEAD_LEAD, 1.3},
-    {TW_COST_AHEAD_EXCESS, 0.64},
-    {TW_COST_HELD_UP, 8},
+    {TW_COST_SPLIT_LOAD, 1.6},  {TW_COST_STORE, 1.4},          {TW_COST_NARROW_STORE, 1.7},
+    {TW_COST_SPLIT_STORE, 1.9}, {TW_COST_CONTENTION, 1.3},     {TW_COST_SPILL, 1.3},
+    {TW_COST_SHARING, 1.3},     {TW_COST_OVERLAP, 2.6},        {TW_COST_DUPLEX, 1.2},
+    {TW_COST_CAPACITY_3, 0.6},  {TW_COST_LINE, 1.3},           {TW_COST_LINE_3, 1.7},
+    {TW_COST_SCATTER_2, 1.5},   {TW_COST_WRITE_SCATTER, 0.61}, {TW_COST_WRITE_SCATTER_2, 0.69},
+    {TW_COST_WRITE_ROW, 1.2},   {TW_COST_WRITE, 0.71},         {TW_COST_PAGES, 1.2},
+    {TW_COST_FETCHED, 0.84},    {TW_COST_FETCH_LINE, 0.74},    {TW_COST_BURST, 1.3},
+    {TW_COST_STREAM, 2},        {TW_COST_STREAM_PARTIAL, 14},  {TW_COST_STREAM_SCATTER, 0.68},
+    {TW_COST_BUFFER, 0.62},     {TW_COST_HELD_UP, 8},
 };
 
 /* Two kinds of work that mostly overlap. */

@@ -4,21 +4,23 @@
 
 #include "base/numbers.h"
 #include "codegen/gpu/block.h"
+#include "tuner/model.h"
 
 typedef struct {
     const tw_group *group;
     const tw_target *target;
-    int threads;   /* the most that a schedule may use */
-    size_t memory; /* the most scratch that it may use; SIZE_MAX for no cap */
-    bool run_time; /* see tw_schedule */
-    bool is_minor; /* so little of its plan's time that a quick search and short code matter more */
+    int threads;    /* the most that a schedule may use */
+    size_t memory;  /* the most scratch that it may use; SIZE_MAX for no cap */
+    bool run_time;  /* see tw_schedule */
     tw_berth berth; /* if it is a step of a fused kernel */
 } tw_problem;
 
 /* A problem with its anatomy worked out, and a source of randomness. */
 typedef struct {
     tw_problem problem;
+    const struct tw_family *family;
     tw_anatomy anatomy;
+    bool is_minor; /* see tw_choose_attempt */
     size_t most_scratch;
     uint64_t random;
 
@@ -52,6 +54,9 @@ void tw_space_draw(tw_space *space, tw_schedule *schedule);
 
 /* Changes one knob, or one set of them. */
 void tw_space_move(tw_space *space, tw_schedule *schedule);
+
+/* What the model says of a legal schedule. */
+tw_estimate tw_space_estimate(tw_space *space, const tw_schedule *schedule, const tw_costs *costs);
 
 /* Any legal schedule, plausible or not. */
 void tw_space_scramble(tw_space *space, tw_schedule *schedule);

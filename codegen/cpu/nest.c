@@ -243,7 +243,8 @@ static void compute_box(nest *n, const tw_frame *box, bool is_typical)
         tw_prefetcher_tick(&n->prefetcher);
     tw_ahead_fetch(n->tiling, n->sites, box, n->tile, n->next);
     tw_ir_pin_loads(n->ir);
-    tw_frame_arrange_as(&frame, site, g->parallel);
+    int leader = n->tiling->anatomy->leader;
+    tw_frame_arrange_as(&frame, leader ? &n->sites[leader] : site, g->parallel);
     if (n->schedule->prefetch & TW_PREFETCH_BOX)
         tw_frame_prefetch(&frame, site, TW_IR_PREFETCH);
     tw_bundle total = g->term == TW_NONE ? (tw_bundle){0} : sum_box(n, box, &frame, is_typical);

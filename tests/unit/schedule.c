@@ -50,7 +50,7 @@ static void random_schedules_parse_back(void **state)
     test_step_open(&step, gemm_tensors, gemm);
     tw_target target = find_target("avx512");
     tw_space space;
-    tw_space_make(&(tw_problem){step.group, &target, 4, SIZE_MAX, false, false}, 1, &space);
+    tw_space_make(&(tw_problem){step.group, &target, 4, .memory = SIZE_MAX}, 1, &space);
     for (int round = 0; round < 300; round++) {
         tw_schedule drawn, parsed;
         tw_text text = {0};
@@ -159,6 +159,8 @@ static void peeled_and_streamed_outputs_are_exact(void **state)
          "box=0:4,2:3 order=1,2,0 store=stream join=yes prefetch=8"},
         {"A: f64[9, 11, 10] | B: f64[11, 10, 9] | C: f64[10, 9, 11]",
          "C[i,j,k] = A[j,k,i] + B[k,i,j]", "box=2:8 inner=0:8,1:8 places=inner,inner prefetch=16"},
+        {"A: c64[21, 19] | B: c64[21, 19] | C: c64[19, 21]", "C[i,j] = A[j,i] - conj(B[j,i])",
+         "box=0:8,1:8 order=1,0 store=stream join=yes"},
     };
     const char *names[TEST_MAX_TARGETS];
     int target_count = test_targets(names);
@@ -189,7 +191,7 @@ static void the_first_choice_is_repeatable_and_keeps_to_the_cap(void **state)
     test_step step;
     test_step_open(&step, gemm_tensors, gemm);
     tw_target target = find_target("avx2");
-    tw_problem problem = {step.group, &target, 2, 100, false, false};
+    tw_problem problem = {step.group, &target, 2, .memory = 100};
     tw_schedule first, again;
     assert_int_equal(tw_choose_first(&problem, &first, NULL), TW_OK);
     assert_int_equal(tw_choose_first(&problem, &again, NULL), TW_OK);
@@ -211,7 +213,7 @@ static void the_search_keeps_the_fastest_that_worked(void **state)
     test_step step;
     test_step_open(&step, gemm_tensors, gemm);
     tw_target target = find_target("avx2");
-    tw_problem problem = {step.group, &target, 2, SIZE_MAX, false, false};
+    tw_problem problem = {step.group, &target, 2, .memory = SIZE_MAX};
     tw_schedule start = tw_schedule_default(step.group), proposed, winner = start;
     tw_search *search;
     assert_int_equal(tw_search_create(&problem, &start, &search, NULL), TW_OK);
