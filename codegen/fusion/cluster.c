@@ -192,7 +192,8 @@ static bool set_aside(const tw_finder *finder, tw_cluster *cluster, const tw_sta
     return true;
 }
 
-/* Unless it `reorders`, only definitions may stand between consumers. Returns the end. */
+/* Unless it `reorders`, only definitions may stand between consumers. If it does, it also leaves
+ * small temporaries to be sliced, since later consumers may read them. Returns the end. */
 static int gather(tw_finder *finder, tw_block block, int first, bool reorders, reach *r,
                   tw_cluster *cluster)
 {
@@ -208,7 +209,8 @@ static int gather(tw_finder *finder, tw_block block, int first, bool reorders, r
         const tw_facts *facts = &finder->survey->stages[statement->stage->id];
         if (s > first &&
             (!can_consume(finder, statement) || facts->bytes_below <= finder->large_bytes ||
-             (reorders && !reads_shared(cluster, statement)))) {
+             (reorders &&
+              (statement->kind == TW_STATEMENT_DEFINE || !reads_shared(cluster, statement))))) {
             if (set_aside(finder, cluster, statement, reorders))
                 continue;
             break;

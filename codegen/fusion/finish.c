@@ -1,7 +1,7 @@
 /* Reads point at stages, so giving one a new formula means copying everything that leads to it. */
 #include "codegen/fusion/finish.h"
 
-#include <string.h>
+#include "codegen/fusion/tiled.h"
 
 typedef struct {
     tw_copier copier; /* first, so that its callback can find the rest */
@@ -11,14 +11,23 @@ typedef struct {
     const tw_stage *version; /* the temporary that now stands for it */
 } finisher;
 
+static const tw_expr *read_version(const finisher *f, const tw_expr *const *subscripts)
+{
+    tw_expr read = {TW_OP_TEMPORARY, f->dissolved->type, .count = f->dissolved->rank,
+                    .args = subscripts, .stage = f->version};
+    return tw_maker_expr(f->copier.maker, read);
+}
+
 static const tw_expr *redirect(tw_copier *copier, tw_context context, const tw_expr *expr)
 {
     const finisher *f = (const finisher *)copier;
-    if (expr->op != TW_OP_TEMPORARY && (expr->op != TW_OP_READ || expr->tensor != f->dissolved))
+    if (expr->op == TW_OP_READ && expr->tensor == f->dissolved)
+        return read_version(f, tw_copy_list(copier, context, expr->args, expr->count));
+    if (expr->op != TW_OP_TEMPORARY)
         return NULL;
-    tw_expr read = {TW_OP_TEMPORARY, expr->type, .where = expr->where, .count = expr->count};
+    tw_expr read = *expr;
     read.args = tw_copy_list(copier, context, expr->args, expr->count);
-    read.stage = expr->op == TW_OP_READ ? f->version : f->copies[expr->stage->id];
+    read.stage = f->copies[expr->stage->id];
     return tw_maker_expr(copier->maker, read);
 }
 
@@ -31,10 +40,9 @@ static tw_statement define_version(finisher *f, const tw_stage *assignment)
         indices[k] = assignment->subscripts[k]->index;
     const tw_expr *value = assignment->value;
     if (assignment->assignment != TW_ASSIGN) {
-        tw_expr old = {TW_OP_TEMPORARY, tensor->type, .count = tensor->rank,
-                       .args = assignment->subscripts, .stage = f->version};
+        const tw_expr *old = read_version(f, assignment->subscripts);
         tw_op op = assignment->assignment == TW_ASSIGN_ADD ? TW_OP_ADD : TW_OP_SUB;
-        value = tw_maker_apply(m, op, tw_maker_cast(m, tw_maker_expr(m, old), value->type), value);
+        value = tw_maker_apply(m, op, tw_maker_cast(m, old, value->type), value);
     }
     tw_statement definition = tw_maker_statement(
         m, (tw_stage){tensor->name, .where = assignment->where, .index_count = tensor->rank,
@@ -43,33 +51,52 @@ static tw_statement define_version(finisher *f, const tw_stage *assignment)
     return definition;
 }
 
+static void copy_indices(tw_copier *c, tw_context *context, tw_stage *stage)
+{
+    const tw_index **indices = TW_NEW(c->maker->arena, const tw_index *, stage->index_count);
+    for (int k = 0; k < stage->index_count; k++)
+        indices[k] = tw_copy_index(c, context, stage->indices[k]);
+    stage->indices = indices;
+}
+
+/* The caller still sees an argument, so it is assigned from its temporary. */
+static void dissolve(finisher *f, tw_draft *draft, const tw_stage *assignment)
+{
+    tw_maker *m = f->copier.maker;
+    tw_statement definition = define_version(f, assignment);
+    TW_PUSH(m->arena, draft->statements, draft->count, definition);
+    if (f->dissolved->role != TW_ROLE_ARGUMENT)
+        return;
+    tw_stage stage = *assignment;
+    tw_context context = {0};
+    copy_indices(&f->copier, &context, &stage);
+    stage.subscripts = tw_copy_list(&f->copier, context, stage.subscripts, stage.index_count);
+    stage.value = read_version(f, stage.subscripts);
+    stage.assignment = TW_ASSIGN;
+    TW_PUSH(m->arena, draft->statements, draft->count, tw_maker_statement(m, stage));
+}
+
 static void copy_formula(finisher *f, tw_context context, tw_statement *statement)
 {
     tw_copier *c = &f->copier;
     tw_stage stage = *statement->stage;
     if (stage.id < f->survey->program->stage_count && f->survey->stages[stage.id].kept)
         stage.value = f->survey->stages[stage.id].kept;
-    const tw_index **indices = TW_NEW(c->maker->arena, const tw_index *, stage.index_count);
-    for (int k = 0; k < stage.index_count; k++)
-        indices[k] = tw_copy_index(c, &context, stage.indices[k]);
-    stage.indices = indices;
+    copy_indices(c, &context, &stage);
     stage.value = tw_copy_expr(c, context, stage.value);
     stage.condition = tw_copy_expr(c, context, stage.condition);
     if (stage.target)
         stage.subscripts = tw_copy_list(c, context, stage.subscripts, stage.target->rank);
     statement->values = tw_copy_list(c, context, statement->values, statement->list_count);
     statement->stage = f->copies[stage.id] = tw_maker_statement(c->maker, stage).stage;
-    if (stage.target && stage.target == f->dissolved)
-        *statement = define_version(f, &stage);
 }
 
 static tw_block copy_block(finisher *f, tw_context outside, tw_block block)
 {
-    tw_statement *copies = TW_NEW(f->copier.maker->arena, tw_statement, block.count);
+    tw_draft draft = {0};
     for (int s = 0; s < block.count; s++) {
-        tw_statement *statement = &copies[s];
+        tw_statement copy = block.statements[s], *statement = &copy;
         tw_context context = outside;
-        *statement = block.statements[s];
         if (statement->stage)
             copy_formula(f, context, statement);
         if (statement->counter)
@@ -78,8 +105,12 @@ static tw_block copy_block(finisher *f, tw_context outside, tw_block block)
         statement->body = copy_block(f, context, statement->body);
         statement->otherwise = copy_block(f, context, statement->otherwise);
         statement->until = tw_copy_expr(&f->copier, context, statement->until);
+        if (f->dissolved && copy.stage && copy.stage->target == f->dissolved)
+            dissolve(f, &draft, copy.stage);
+        else
+            TW_PUSH(f->copier.maker->arena, draft.statements, draft.count, copy);
     }
-    return (tw_block){block.count, copies};
+    return (tw_block){draft.count, draft.statements};
 }
 
 static tw_block copy_body(tw_maker *maker, const tw_survey *survey, tw_block body,

@@ -15,7 +15,9 @@ typedef struct {
     tw_arena *arena;
     tw_survey *survey;
     const tw_tensor *tensor;
+    double least_bytes;
     bool is_possible, is_assigned;
+    bool joins_readers; /* it is made from a large temporary, and read beside one */
 } tracer;
 
 static bool assigns_all(const tw_stage *stage)
@@ -62,6 +64,11 @@ static const version *outlive(tracer *t, const version *v, const tw_statement *s
     return v;
 }
 
+static bool reads_large(const tracer *t, const tw_statement *statement)
+{
+    return statement->stage && t->survey->stages[statement->stage->id].bytes_below > t->least_bytes;
+}
+
 static void trace(tracer *t, const version *v, tw_block block)
 {
     const tw_stage writer = {.target = t->tensor};
@@ -73,6 +80,8 @@ static void trace(tracer *t, const version *v, tw_block block)
                      (assigns && stage->assignment != TW_ASSIGN);
         t->is_possible = (!reads || (v && stage)) && (!assigns || assigns_all(stage));
         t->is_assigned |= assigns;
+        for (const version *part = v; reads && part; part = part->earlier)
+            t->joins_readers |= reads_large(t, statement) && reads_large(t, part->statement);
         tw_visit_statement(statement, check_read, t);
         if (assigns)
             v = tw_arena_copy(t->arena, &(version){statement, reads ? v : NULL}, 1, sizeof *v);
@@ -83,25 +92,48 @@ static void trace(tracer *t, const version *v, tw_block block)
     }
 }
 
+static bool is_large_temp(const tw_tensor *tensor, double least_bytes)
+{
+    double bytes = tw_types[tensor->type].size;
+    for (int k = 0; k < tensor->rank; k++)
+        bytes *= (double)tensor->extents[k];
+    return tensor->role == TW_ROLE_TEMP && bytes > least_bytes;
+}
+
+static void try_dissolving(tracer t, bool is_large, tw_fusion *fusion)
+{
+    trace(&t, NULL, fusion->program->body);
+    if (!t.is_possible || !t.is_assigned || !(is_large || t.joins_readers))
+        return;
+    tw_maker maker = {t.arena, .program = *fusion->program};
+    fusion->program = tw_fusion_dissolve(&maker, t.survey, t.tensor);
+    *t.survey = tw_survey_make(t.arena, fusion->program, t.survey->long_terms);
+    const char *note = tw_arena_format(
+        t.arena, "dissolved: %s is read as a temporary, %s", t.tensor->name,
+        is_large ? "being large" : "so that the readers of a large one can be tiled together");
+    TW_PUSH(t.arena, fusion->notes, fusion->note_count, note);
+}
+
+static bool has_large(const tw_survey *survey, double least_bytes)
+{
+    bool found = false;
+    for (int id = 0; id < survey->program->stage_count; id++)
+        found |= survey->stages[id].bytes_below > least_bytes;
+    return found;
+}
+
+/* The large ones go first, since they decide which readers there are to join. */
 void tw_temps_dissolve(tw_arena *arena, tw_survey *survey, double least_bytes, tw_fusion *fusion)
 {
-    for (int id = 0; id < fusion->program->tensor_count; id++) {
-        const tw_tensor *tensor = fusion->program->tensors[id];
-        double bytes = tw_types[tensor->type].size;
-        for (int k = 0; k < tensor->rank; k++)
-            bytes *= (double)tensor->extents[k];
-        if (tensor->role != TW_ROLE_TEMP || !tensor->rank || bytes <= least_bytes)
-            continue;
-        tracer t = {arena, survey, tensor, .is_possible = true};
-        trace(&t, NULL, fusion->program->body);
-        if (!t.is_possible || !t.is_assigned)
-            continue;
-        tw_maker maker = {arena, .program = *fusion->program};
-        fusion->program = tw_fusion_dissolve(&maker, survey, tensor);
-        *survey = tw_survey_make(arena, fusion->program, survey->long_terms);
-        const char *note = tw_arena_format(
-            arena, "dissolved: %s is declared, but is planned as a temporary, being %.0f bytes",
-            tensor->name, bytes);
-        TW_PUSH(arena, fusion->notes, fusion->note_count, note);
+    for (int round = 0; round < 2 && (!round || has_large(survey, least_bytes)); round++) {
+        for (int id = 0; id < fusion->program->tensor_count; id++) {
+            const tw_tensor *tensor = fusion->program->tensors[id];
+            bool is_large = is_large_temp(tensor, least_bytes);
+            bool is_written = tensor->role == TW_ROLE_TEMP ||
+                              (tensor->role == TW_ROLE_ARGUMENT && tensor->is_output);
+            if (tensor->rank && is_written && is_large == !round)
+                try_dissolving((tracer){arena, survey, tensor, least_bytes, .is_possible = true},
+                               is_large, fusion);
+        }
     }
 }

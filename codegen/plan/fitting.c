@@ -155,6 +155,10 @@ bool tw_fitting_add(tw_arena *arena, tw_steps *steps, const tw_instance *instanc
     tw_path_load whole = weigh(t, (remedy){.place = TW_NONE});
     if (tw_slicing_fits(steps, &(tw_slicing){.load = whole}))
         return false;
+    /* Slowdowns count from the fastest plan, not from one that has already yielded to the cap. */
+    tw_steps uncapped = *steps;
+    uncapped.memory = 0;
+    whole.cost = weigh((trial){&uncapped, .instance = instance}, (remedy){.place = TW_NONE}).cost;
     remedy best = {
         tw_slicing_search(steps, instance, tw_cut_axes(instance, false), whole, weigh_slicing, &t),
         TW_NONE};

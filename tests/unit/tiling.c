@@ -135,6 +135,7 @@ static void drawn_tilings_keep_the_results(void **state)
         GRAM "'y[i] = sum[j](t[i,j]^2) + x[i]', 'x[i] = 1', 'z[i] = max[j](t[i,j])', 'f = x[0]'",
         "'T[j,i] = U[i,k]*W[j,k]', 'u[i] = T[i,i]', 'T[i,j] -= T[j,i]*u[i]', 'e = T[i,j]*T[j,i]'",
         "{repeat: 2, do: ['T[i,j] = U[i,k]*W[j,k]*x[j]', 'x[i] = max[j](T[i,j])']}",
+        GRAM "'y[i] = max[j](t[i,j])', 'y[i] += x[i]', 'z[i] = sum[j](exp(t[i,j] - y[i]))'",
         GRAM "'h[i] = argmin[j](t[i,j])'",
         GRAM "'emit m, l = N*i + j, t[i,j] where i < j and t[i,j] > 12'",
         "'t[i,j] = -U[i,k]*W[j,k] + sum[1 <= q < N](A[q,j]*B[i,q]) - G[i,j,r]*U[0,r] - "
@@ -284,6 +285,8 @@ static void readers_may_differ_in_names_and_stand_apart(void **state)
     static const char *const cases[] = {
         GRAM "'y[i] = sum[j](t[i,j]^2)', 'z[p] = max[q](t[p,q])'",
         GRAM "'y[i] = sum[j](t[i,j]^2)', 'z[i] = max[j](t[j,i])'",
+        GRAM "'y[i] = max[j](t[i,j])', 'z[i] = sum[j](exp(t[i,j] - y[i]))'",
+        GRAM "'y[i] = max[j](t[i,j])', 'q[i] = min[j](t[i,j])', 'z[i] = sum[j](t[i,j]^2 / q[i])'",
         GRAM "'y[i] = sum[j](t[i,j]^2)', 'x[i] = 2*y[i]', 'f = 1', 'z[i] = f + max[j](t[i,j])'",
     };
     for (int c = 0; c < TW_COUNT(cases); c++) {
@@ -292,7 +295,8 @@ static void readers_may_differ_in_names_and_stand_apart(void **state)
         open_equations(&problem, spec, cases[c], 20000, 64);
         tw_fusion fusion = fuse(&problem, "avx2", (tw_fusion_options){.threads = 1});
         assert_true(fusion.note_count > 0);
-        test_expect_text(fusion.notes[0], "tiled y, z over");
+        test_expect_text(fusion.notes[strstr(fusion.notes[0], "dissolved") != NULL],
+                         "tiled y, z over");
         int slices = 0;
         for (int id = 0; id < fusion.program->tensor_count; id++)
             slices += !strcmp(fusion.program->tensors[id]->name, "t");
