@@ -45,10 +45,10 @@ static inline double tw_miss_rate(double bytes, double capacity)
 }
 
 /* Also sets traffic->fills. */
-void tw_footprint_find(const tw_tiling *tiling, const tw_costs *costs, tw_footprint *footprint,
+void tw_footprint_find(const tw_tiling *tiling, const tw_costs *costs, tw_footprint *a,
                        tw_traffic *traffic);
 
 /* Of the whole problem, where reads of one tensor in several orders meet the same lines. */
-double tw_footprint_bytes(const tw_footprint *footprint);
+double tw_footprint_bytes(const tw_footprint *a);
 
 #endif

@@ -221,6 +221,7 @@ void tw_nests_scramble(tw_space *space, tw_schedule *s)
     s->split = tw_space_below(space, 3) ? 1 : 1 + tw_space_below(space, 5);
     s->store = (tw_store)tw_space_below(space, TW_STORE_COUNT);
     s->peel = tw_space_below(space, 4);
-    s->join = tw_space_below(space, 2);
+    s->join = space->anatomy.target->vector_bytes == TW_LINE_BYTES && tw_space_below(space, 3) == 0;
+    s->store = s->join ? TW_STORE_STREAM : s->store;
     s->prefetch = tw_space_below(space, TW_PREFETCH_ALL + 1);
 }
