@@ -13,6 +13,8 @@ static const double cycle_seconds = 1 / 3e9, call_seconds = 1e-7, barrier_second
 static const double launch_seconds = 4e-6, compile_share_seconds = 2e-5;
 static const double bytes_a_cycle[] = {48, 24, 10, 4}; /* from each cache, then from memory */
 static const double packed_bytes_a_cycle = 8;
+static const double shown_traffic =
+    0.3; /* of the slice of a contraction, whose sums hide the rest */
 static const double kernel_surcharge =
     5e-4; /* each one must be compiled, and fetched in each pass */
 static const double usable_cache = 0.6, ragged_surcharge = 1.15, gpu_cache_gain = 2.5;
@@ -353,7 +355,7 @@ static double charge_accesses(meter *m, const tw_maker *maker, int sharers)
             level--;
         double set = a->tensor->is_private ? fmax(slice_bytes, k->bytes) : sets[level];
         double seconds = a->bytes * seconds_a_byte(m->options->target, set, sharers);
-        k->seconds_of_bytes += seconds;
+        k->seconds_of_bytes += seconds * (k->packs && a->tensor->is_private ? shown_traffic : 1);
         *(a->tensor->is_private ? &k->work.chip_bytes : &k->work.global_bytes) += a->bytes;
         k->work.global_seconds += a->tensor->is_private ? 0 : seconds;
         if (k->packs && !a->tensor->is_private)

@@ -6,7 +6,7 @@
 
 #include "base/numbers.h"
 
-enum { DOMINANT_RATIO = 4, LEADING_ELEMENTS = 16 };
+enum { DOMINANT_RATIO = 4, LEADING_ELEMENTS = 16, UNCACHED_ELEMENTS = 1 << 18 };
 
 static int largest_read(const tw_graph *graph, int node, tw_axes wanted)
 {
@@ -68,6 +68,30 @@ static void follow_writer(const tw_graph *graph, int sum, int lead, int *axes)
         axes[count++] = fresh[used++];
 }
 
+/* The output's axes that a large operand of a later step has too, other than as its fastest. They
+ * are batch axes of that step, and vectors along them would make it turn that operand round. */
+static tw_axes find_batch_axes(const tw_graph *graph, int sum)
+{
+    const tw_group *g = &graph->group;
+    tw_axes kept = g->nodes[sum].uses;
+    bool *is_earlier = TW_NEW(graph->arena, bool, g->node_count);
+    bool *live = TW_NEW(graph->arena, bool, g->node_count);
+    tw_graph_mark(g, sum, is_earlier);
+    tw_graph_mark(g, g->result, live);
+    int64_t least = tw_max(tw_axes_volume(g->extents, kept), UNCACHED_ELEMENTS);
+    tw_axes batch = 0;
+    for (int n = 0; n < g->node_count; n++) {
+        const tw_node *read = &g->nodes[n];
+        if (!live[n] || is_earlier[n] || read->kind != TW_NODE_READ || read->which == 0 ||
+            tw_axes_volume(g->extents, read->uses) < least)
+            continue;
+        int axes[TW_MAX_AXES];
+        if (tw_axes_by_stride(g->accesses[read->which].strides, read->uses, axes))
+            batch |= read->uses & ~TW_AXIS(axes[0]);
+    }
+    return batch & kept & g->parallel;
+}
+
 void tw_arrange_axes(const tw_graph *graph, int sum, int *axes)
 {
     const tw_group *g = &graph->group;
@@ -76,11 +100,14 @@ void tw_arrange_axes(const tw_graph *graph, int sum, int *axes)
     follow_writer(graph, sum, lead, written);
     int64_t read =
         lead == TW_NONE ? 0 : tw_axes_volume(g->extents, tw_access_axes(g, &g->accesses[lead]));
-    int shared = tw_axes_by_stride(g->accesses[0].strides, g->parallel & kept, axes);
+    tw_axes batch = find_batch_axes(graph, sum);
+    int shared = tw_axes_by_stride(g->accesses[0].strides, g->parallel & kept & ~batch, axes);
     bool may_turn = read / DOMINANT_RATIO < tw_axes_volume(g->extents, kept);
     while (may_turn && count < shared && tw_axes_volume(g->extents, leading) < LEADING_ELEMENTS)
         leading |= TW_AXIS(axes[count++]);
-    for (int k = 0; k < __builtin_popcountll(kept); k++)
-        if (!(leading & TW_AXIS(written[k])))
-            axes[count++] = written[k];
+    const tw_axes rest[] = {kept & ~leading & ~batch, batch};
+    for (int part = 0; part < TW_COUNT(rest); part++)
+        for (int k = 0; k < __builtin_popcountll(kept); k++)
+            if (rest[part] & TW_AXIS(written[k]))
+                axes[count++] = written[k];
 }

@@ -33,7 +33,7 @@ kernels:
     gap[i,j,k,a,b,c] = eo[i] + eo[j] + eo[k] - ev[a] - ev[b] - ev[c]
     energy = sum[0 <= i < O, 0 <= j <= i, 0 <= k <= j, a, b, c](
       weight(i, j, k) * v[i,j,k,a,b,c] * z[i,j,k,a,b,c] / gap[i,j,k,a,b,c])
-  # With many more virtual than occupied orbitals, fewer of these triples repeat an index.
+  # The faster one on a processor: its slices fit a cache, and equal indices share their x.
   virtual: |
     x[a,b,c,i,j,k] = ovvv[i,a,b,d] * t2[k,j,c,d] - ovoo[i,a,j,l] * t2[l,k,b,c]
     w[a,b,c,i,j,k] = x[a,b,c,i,j,k] + x[a,c,b,i,k,j] + x[b,a,c,j,i,k]

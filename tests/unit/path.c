@@ -3,7 +3,9 @@
 
 #include "base/numbers.h"
 #include "codegen/plan/path.h"
+#include "runtime/compiled.h"
 #include "tests/support/problem.h"
+#include "tests/support/sandbox.h"
 
 enum { MOST_OPERANDS = 1000 };
 
@@ -155,9 +157,26 @@ static void a_cap_changes_the_order_unless_that_is_far_slower(void **state)
     tw_arena_release(&arena);
 }
 
+/* g is the fastest axis of the output, but A would have to be turned round for vectors along it. */
+static void a_batch_axis_of_a_later_operand_is_the_slowest_of_an_intermediate(void **state)
+{
+    (void)state;
+    test_problem problem;
+    tw_error err;
+    test_problem_open(&problem, "tensors: {A: 'f32[49, 31, 11, 52]', C: 'f32[52, 50, 11]',\n"
+                                "  D: 'f32[31, 23, 50]', R: 'f32[49, 23, 11]'}\n"
+                                "equations: ['R[a,f,g] = A[a,d,g,b]*C[b,c,g]*D[d,f,c]']\n");
+    test_require(test_problem_plan(&problem, &(tw_settings){.threads = 1}, &err), &err);
+    const tw_group *first = &problem.executable->plan.steps[0].group;
+    assert_int_equal(first->extents[0], 11);
+    assert_int_equal(first->accesses[0].strides[0], 31 * 23 * 52);
+    test_problem_close(&problem);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST_IN_SANDBOX(a_batch_axis_of_a_later_operand_is_the_slowest_of_an_intermediate),
         cmocka_unit_test(few_operands_get_the_best_order),
         cmocka_unit_test(a_shuffled_grid_is_contracted_as_well_as_by_rows),
         cmocka_unit_test(a_thousand_operands_take_under_a_second),
