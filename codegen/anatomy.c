@@ -98,6 +98,9 @@ static bool is_worth_staging(const tw_anatomy *anatomy, int n, bool is_reused)
     const tw_node *node = &anatomy->group->nodes[n];
     if (!tw_target_is_gpu(anatomy->target))
         return is_reused && !tw_node_is_widened(anatomy->group, n);
+    if (node->kind == TW_NODE_READ &&
+        anatomy->group->buffers[tw_node_buffer(anatomy->group, node)].is_on_chip)
+        return false;
     bool is_trivial = node->kind == TW_NODE_APPLY &&
                       (node->op == TW_OP_CAST || node->op == TW_OP_CONJ || node->op == TW_OP_NEG);
     return node->kind == TW_NODE_READ || (is_reused && !is_trivial);

@@ -127,6 +127,8 @@ tw_status tw_choose_attempt(const tw_problem *problem, int attempt, bool is_mino
     /* Each estimate walks the whole formula, so long formulas get fewer of them. */
     int effort = (int)tw_max(
         FIRST_EFFORT / (is_minor ? MINOR : 1) / (1 + problem->group->node_count / 24), 1);
+    if (problem->berth.warps && !is_minor) /* nothing will tune it */
+        effort = (int)tw_max(effort, FIRST_EFFORT / 2);
     if (tw_choose(&space, &costs, effort, schedule))
         return TW_OK;
     tw_tiling tiling;

@@ -6,15 +6,17 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "codegen/fusion/chip_price.h"
 #include "codegen/fusion/choice.h"
 #include "codegen/plan/path.h"
 
 enum {
     MAX_OPERANDS = 64,
     MAX_NESTING = 64,
-    CACHE_SHARE = 8,      /* a batch of the largest operand takes this part of the second cache */
-    LEAST_BATCHES = 16,   /* with fewer, the intermediates are in cache as it is */
-    LEAST_RUN_BYTES = 512 /* of adjacent elements in a batch */
+    CACHE_SHARE = 8,       /* a batch of the largest operand takes this part of the second cache */
+    LEAST_BATCHES = 16,    /* with fewer, the intermediates are in cache as it is */
+    CHIP_BYTES = 16 << 10, /* of a block's batch, so that several blocks share a multiprocessor */
+    LEAST_RUN_BYTES = 512  /* of adjacent elements in a batch */
 };
 
 typedef struct {
@@ -186,6 +188,37 @@ static double add_loops(const network *n, tw_cluster *cluster, tw_choice *choice
     return bytes;
 }
 
+static bool is_summed(const tw_stage *stage, const char *name)
+{
+    for (int k = 0; k < stage->index_count; k++)
+        if (stage->indices[k]->name == name)
+            return false;
+    return true;
+}
+
+/* `bytes` are those of the largest operand. A step needs its input and its output at once. */
+static bool fit_on_chip(const network *n, tw_cluster *cluster, const tw_fusion_options *options,
+                        double bytes, tw_choice *choice)
+{
+    const tw_stage *stage = cluster->consumers[0].statement->stage;
+    const tw_gpu *gpu = &options->target->gpu;
+    double between = intermediate_bytes(n, stage->value->type), totals = n->operands[0].bytes;
+    if (between < (double)gpu->cache_bytes / CACHE_SHARE)
+        return false;
+    double passes =
+        bytes / add_loops(n, cluster, choice, bytes, CHIP_BYTES * fmin(bytes / between, 1));
+    bool has_totals = false;
+    for (int axis = 0; axis < cluster->axis_count; axis++) {
+        if (!is_summed(stage, cluster->names[axis]))
+            continue;
+        has_totals = true;
+        totals *= (double)cluster->extents[axis] / (double)choice->blocks[axis];
+    }
+    choice->on_chip = cluster->axis_count;
+    return passes >= 2 * gpu->multiprocessors && 2 * between / passes <= tw_chip_room(gpu) &&
+           !(has_totals && totals > fmin(between / CACHE_SHARE, tw_fusion_budget(options)));
+}
+
 bool tw_batches_choose(tw_arena *arena, tw_cluster *cluster, const tw_fusion_options *options,
                        tw_choice *choice)
 {
@@ -198,8 +231,12 @@ bool tw_batches_choose(tw_arena *arena, tw_cluster *cluster, const tw_fusion_opt
     for (int o = 0; o < n.count; o++)
         bytes = fmax(bytes, n.operands[o].bytes);
     double least = (options->pressure ? 2 : LEAST_BATCHES) * wanted;
-    if (n.is_unknown || n.count < 4 || n.summed_count < 2 || bytes < least ||
-        intermediate_bytes(&n, stage->value->type) < least)
+    if (n.is_unknown || n.count < 4 || n.summed_count < 2)
+        return false;
+    if (tw_fusion_has_chip(options) && !options->seed &&
+        fit_on_chip(&n, cluster, options, bytes, choice))
+        return true;
+    if (bytes < least || intermediate_bytes(&n, stage->value->type) < least)
         return false;
     double left = add_loops(&n, cluster, choice, bytes, wanted);
     choice->is_parallel = options->threads > 1;
@@ -208,10 +245,7 @@ bool tw_batches_choose(tw_arena *arena, tw_cluster *cluster, const tw_fusion_opt
         left = add_loops(&n, cluster, choice, bytes, wanted);
     }
     /* If the first index is summed, each of its passes would keep a copy of the output. */
-    bool is_summed = true;
-    for (int k = 0; k < stage->index_count; k++)
-        is_summed &= stage->indices[k]->name != cluster->names[0];
-    if (cluster->axis_count > 0 && is_summed)
+    if (cluster->axis_count > 0 && is_summed(stage, cluster->names[0]))
         choice->is_parallel &=
             n.operands[0].bytes * (double)cluster->extents[0] <= least * (double)choice->blocks[0];
     return cluster->axis_count > 0 && (options->pressure || left <= CACHE_SHARE * wanted);

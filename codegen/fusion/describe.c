@@ -65,7 +65,8 @@ static void describe_reason(const tw_verdict *verdict, const tw_fusion_options *
     else if (untiled->bytes > tw_fusion_budget(options))
         add(l, ": storing its temporaries whole would not fit the memory cap");
     else if (untiled->bytes > verdict->price.bytes)
-        add(l, ": it needs %.3g times less memory", untiled->bytes / (verdict->price.bytes + 1));
+        add(l, ": it needs %.3g times less memory",
+            untiled->bytes / (verdict->price.bytes + verdict->price.chip_bytes + 1));
     else
         add(l, ": only the blocks that its ranges meet are computed");
     if (untiled->seconds > 0)
@@ -74,7 +75,7 @@ static void describe_reason(const tw_verdict *verdict, const tw_fusion_options *
 
 static void describe_place(const tw_verdict *verdict, const tw_fusion_options *options, line *l)
 {
-    double gain = verdict->other_seconds / verdict->price.seconds;
+    double gain = verdict->other_seconds > 0 ? verdict->other_seconds / verdict->price.seconds : 0;
     if (verdict->choice.on_chip) {
         add(l, "  one kernel keeps each pass in a block's shared memory");
         if (gain > 0)

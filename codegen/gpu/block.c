@@ -165,7 +165,6 @@ static void share_stage(tw_block_shape *shape, int which)
     tile->access = stage->access;
     tile->copies = (int)tw_min(shape->tiling.schedule->stages, shape->passes);
     tile->is_async = node->kind == TW_NODE_READ && tw_types[node->type].size >= 4 &&
-                     !anatomy->group->buffers[tw_node_buffer(anatomy->group, node)].is_on_chip &&
                      (anatomy->target->gpu.primitives & TW_HAS_COPY);
     tw_tiling_region(&shape->tiling, which, tile->extents);
     make_tile(shape, 1 + which, stage->axes, &shape->terms);

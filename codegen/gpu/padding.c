@@ -186,6 +186,8 @@ static void choose(const storage_uses *own, tw_padding *padding)
         for (int axis = 0; axis < u->group->axis_count; axis++)
             offer_period(own, u->access->strides[axis] * u->size, padding);
     }
+    if (!padding->count) /* as with any access that runs backwards, which could not be weighed */
+        return;
     double least = weigh(own, padding), before = 2 * least;
     for (int round = 0; round < ROUNDS && least < before; round++) {
         before = least;

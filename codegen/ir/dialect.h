@@ -1,9 +1,9 @@
 /* What a language supplies to the printer.
  *
- * In a template: $0 to $3 are operands and $V the terms; $T is the type and $E its element; $A is
- * an address, $s "_shared" if it is in shared memory, and $S a source pointer; $N, $M, $G, $W and
- * $L are the number, mask, alignment, width and list; $C is a constant and $+ a linear form; $F is
- * the C library's function, and $f its suffix for the type. */
+ * In a template: $0 to $3 are operands and $V the terms, or the pointers of a call; $T is the type
+ * and $E its element; $A is an address, $s "_shared" if it is in shared memory, and $S a source
+ * pointer; $N, $M, $G, $W and $L are the number, mask, alignment, width and list; $C is a constant
+ * and $+ a linear form; $F is the C library's function, and $f its suffix for the type. */
 #ifndef TW_CODEGEN_IR_DIALECT_H
 #define TW_CODEGEN_IR_DIALECT_H
 

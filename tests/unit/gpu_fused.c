@@ -160,6 +160,28 @@ static void chosen_kernels_take_odd_pointers_and_survive_tuning(void **state)
     test_problem_close(&problem);
 }
 
+static void batches_keep_their_intermediates_on_chip(void **state)
+{
+    (void)state;
+    static const char *const specs[] = {
+        "tensors: {B: 'f64[6, 5]', u: 'f64[149, 5, 5, 5]', v: 'f64[149, 6, 6, 6]'}\n"
+        "equations: ['v[e,a,b,c] += B[a,i]*B[b,j]*B[c,k]*u[e,i,j,k]']\n",
+        "tensors: {G: 'c128[4, 4]', u: 'c128[2, 4, 3, 4, 4, 32]', v: 'c128[2, 4, 3, 4, 4, 32]'}\n"
+        "equations: ['v[p,a,q,b,c,r] = G[a,i]*G[b,j]*G[c,k]*u[p,i,q,j,k,r]']\n",
+    };
+    if (!test_gpu_is_emulated())
+        skip();
+    for (int c = 0; c < (test_is_long() ? TW_COUNT(specs) : 1); c++) {
+        test_problem problem;
+        test_problem_open(&problem, specs[c]);
+        const char *explained = plan(&problem, (tw_settings){0});
+        test_expect_text(explained, "\non chip: product");
+        assert_int_equal(tw_executable_work(problem.executable).scratch_bytes, 0);
+        expect_evaluator(&problem, explained);
+        test_problem_close(&problem);
+    }
+}
+
 static void a_nest_with_a_check_runs_a_kernel_at_a_time(void **state)
 {
     (void)state;
@@ -180,6 +202,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(drawn_kernels_keep_the_results),
         TEST_IN_SANDBOX(chosen_kernels_take_odd_pointers_and_survive_tuning),
+        cmocka_unit_test(batches_keep_their_intermediates_on_chip),
         cmocka_unit_test(a_nest_with_a_check_runs_a_kernel_at_a_time),
     };
     return cmocka_run_group_tests(tests, test_gpu_setup, NULL);

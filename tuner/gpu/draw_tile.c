@@ -127,9 +127,10 @@ static void refit_product(tw_space *space, const tw_axes sides[2], tw_schedule *
         s->inner[axis] = g->parallel & TW_AXIS(axis) ? g->extents[axis] : 1;
     while (tw_axes_volume(s->inner, g->parallel) > room) {
         int axis = tw_space_pick_axis(space, g->parallel);
+        int64_t tiles =
+            1 + tw_divide_up(g->extents[axis], s->inner[axis]) * TW_PICK(space, 2, 3) / 2;
         s->inner[axis] =
-            tw_divide_up(g->extents[axis], 1 + tw_divide_up(g->extents[axis], s->inner[axis]) *
-                                                   TW_PICK(space, 2, 3) / 2);
+            tw_max(tw_min(tw_divide_up(g->extents[axis], tiles), s->inner[axis] - 1), 1);
     }
     int64_t staged = tw_axes_volume(s->inner, g->parallel & ~sides[0]) +
                      tw_axes_volume(s->inner, g->parallel & ~sides[1]);

@@ -60,7 +60,7 @@ tw_schedule tw_blocks_plain(const tw_space *space)
     return s;
 }
 
-/* A step of a fused kernel has one block to itself, and need not stage what is on chip. */
+/* A step of a fused kernel has one block to itself. */
 static void repair_berth(const tw_space *space, tw_schedule *s)
 {
     const tw_group *g = space->anatomy.group;
@@ -70,11 +70,6 @@ static void repair_berth(const tw_space *space, tw_schedule *s)
     s->resident = space->problem.berth.resident;
     TW_EACH_AXIS (axis, g->parallel)
         s->outer[axis] = g->extents[axis];
-    for (int stage = 0; stage < space->anatomy.stage_count; stage++) {
-        const tw_node *node = &g->nodes[space->anatomy.stages[stage].node];
-        if (node->kind == TW_NODE_READ && g->buffers[tw_node_buffer(g, node)].is_on_chip)
-            s->places[stage] = TW_AT_USE;
-    }
     if (count_warps(s) != space->problem.berth.warps)
         tw_blocks_fit_warps(space, space->problem.berth.warps, s);
 }
