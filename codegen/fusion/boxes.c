@@ -91,6 +91,8 @@ static void order_axes(const tw_tiled *t, tw_slice *slice)
     int rank = slice->facts->stage->index_count;
     bool moves = puts_blocks_last(t, slice);
     int64_t keys[TW_MAX_RANK];
+    slice->needs_turning =
+        !moves && t->choice->vector_bytes && slice->facts->is_turned && slice->facts->reads > 2;
     slice->order = TW_NEW(t->copier.maker->arena, int, rank);
     for (int axis = 0; axis < rank; axis++) {
         int64_t extent = slice->extents[axis];

@@ -13,8 +13,10 @@ static const double cycle_seconds = 1 / 3e9, call_seconds = 1e-7, barrier_second
 static const double launch_seconds = 4e-6, compile_share_seconds = 2e-5;
 static const double bytes_a_cycle[] = {48, 24, 10, 4}; /* from each cache, then from memory */
 static const double packed_bytes_a_cycle = 8;
-static const double shown_traffic =
-    0.3; /* of the slice of a contraction, whose sums hide the rest */
+/* Contractions hide most of the traffic of a slice that they keep coming back to. When several
+ * large ones push each other out, their lines are fetched and also written back. */
+static const double summed_slice_traffic = 0.3, rival_slice_traffic = 5;
+static const double turning_surcharge = 1.15; /* for transposing slices in registers */
 static const double kernel_surcharge =
     5e-4; /* each one must be compiled, and fetched in each pass */
 static const double usable_cache = 0.6, ragged_surcharge = 1.15, gpu_cache_gain = 2.5;
@@ -333,6 +335,16 @@ static double kernel_seconds(const kernel *k, const tw_target *target, int threa
     return call_seconds + fmin(alone, alone * sharing_surcharge / threads + barrier_seconds);
 }
 
+static double slice_weight(const meter *m, const kernel *k, const access *a, double slice_bytes)
+{
+    if (!a->tensor->is_private || tw_target_is_gpu(m->options->target))
+        return 1;
+    if (slice_bytes > 4 * a->bytes &&
+        a->bytes > usable_cache * (double)m->options->target->cache_bytes[1])
+        return rival_slice_traffic;
+    return k->packs ? summed_slice_traffic : 1;
+}
+
 /* Charges each kernel for its accesses, and returns the bytes of the spec's own tensors. */
 static double charge_accesses(meter *m, const tw_maker *maker, int sharers)
 {
@@ -355,7 +367,7 @@ static double charge_accesses(meter *m, const tw_maker *maker, int sharers)
             level--;
         double set = a->tensor->is_private ? fmax(slice_bytes, k->bytes) : sets[level];
         double seconds = a->bytes * seconds_a_byte(m->options->target, set, sharers);
-        k->seconds_of_bytes += seconds * (k->packs && a->tensor->is_private ? shown_traffic : 1);
+        k->seconds_of_bytes += seconds * slice_weight(m, k, a, slice_bytes);
         *(a->tensor->is_private ? &k->work.chip_bytes : &k->work.global_bytes) += a->bytes;
         k->work.global_seconds += a->tensor->is_private ? 0 : seconds;
         if (k->packs && !a->tensor->is_private)
@@ -413,6 +425,9 @@ tw_fusion_price tw_tiled_price(const tw_tiled *tiled, int first_tensor,
     }
     if (tiled->choice->on_chip)
         price.seconds += fused_seconds(&m, tiled->choice->on_chip, price.chip_bytes);
+    /* The first slice is one of the full blocks, which do most of the work. */
+    if (tiled->slice_count > 0 && tiled->slices[0]->needs_turning)
+        price.seconds *= turning_surcharge;
     price.seconds *= 1 + kernel_surcharge * m.kernel_count;
     return price;
 }

@@ -56,6 +56,7 @@ typedef struct {
     int *order;              /* of its axes in memory, slowest first */
     tw_span *reach;          /* over all passes */
     const tw_affine **ends;  /* for each axis: where this pass may stop short, or NULL */
+    bool needs_turning;      /* on a processor: reads will transpose it in registers */
     bool is_trimmed;         /* some axis has such an end */
     int level;               /* the loops around it */
     const tw_tensor *tensor; /* where it is stored; or else */
