@@ -106,6 +106,23 @@ static bool is_worth_staging(const tw_anatomy *anatomy, int n, bool is_reused)
     return node->kind == TW_NODE_READ || (is_reused && !is_trivial);
 }
 
+/* Stored schedules number the first stages. A step that uses the chip is never tuned, so it
+ * keeps the largest instead. */
+static void drop_stage(tw_anatomy *anatomy)
+{
+    const tw_group *g = anatomy->group;
+    tw_reused *stages = anatomy->stages;
+    bool uses_chip = false;
+    for (int b = 0; b < g->buffer_count; b++)
+        uses_chip |= g->buffers[b].is_on_chip;
+    int last = --anatomy->stage_count, least = last;
+    for (int s = 0; uses_chip && s < last; s++)
+        if (tw_axes_volume(g->extents, stages[s].axes) <
+            tw_axes_volume(g->extents, stages[least].axes))
+            least = s;
+    stages[least] = stages[last];
+}
+
 static void find_stages(tw_anatomy *anatomy)
 {
     const tw_group *g = anatomy->group;
@@ -120,8 +137,9 @@ static void find_stages(tw_anatomy *anatomy)
         /* A product that is added must stay in place: it rounds as a fused multiply-add. */
         bool is_reused = node->uses != (g->parallel | g->reduced) || states[n] == SHIFTED;
         if (states[n] != ADDED_PRODUCT && is_worth_staging(anatomy, n, is_reused)) {
-            if (anatomy->stage_count < TW_MAX_REUSED)
-                add_stage(anatomy, n, false);
+            add_stage(anatomy, n, false);
+            if (anatomy->stage_count > TW_MAX_REUSED)
+                drop_stage(anatomy);
             continue;
         }
         bool adds = node->kind == TW_NODE_APPLY && (node->op == TW_OP_ADD || node->op == TW_OP_SUB);

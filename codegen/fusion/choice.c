@@ -249,18 +249,11 @@ static bool try_block(search *s, tw_choice choice, int axis, int64_t block, bool
     return consider_blocks(s, choice, flags);
 }
 
-/* A slice that fits on chip has small blocks along many axes. It is near the limit, so one block
- * can often grow only if another shrinks. */
-static void search_chip(search *s, bool *flags)
+/* A slice that fits on chip is near the limit, so one block can often grow only if another
+ * shrinks. */
+static void improve_on_chip(search *s, bool *flags)
 {
     const tw_cluster *cluster = s->cluster;
-    start_search(s, flags);
-    for (int64_t block = 2; block <= SMALL_BLOCK; block++) {
-        tw_choice choice = {0};
-        for (int axis = 0; axis < cluster->axis_count; axis++)
-            choice.blocks[axis] = block < cluster->extents[axis] ? block : 0;
-        consider_blocks(s, choice, flags);
-    }
     for (int round = 0, improves = true; s->has_best && improves && round < MAX_ROUNDS; round++) {
         improve(s, flags);
         improves = false;
@@ -274,6 +267,28 @@ static void search_chip(search *s, bool *flags)
                 improves |= try_block(s, choice, grown, 2 * choice.blocks[grown], flags);
         }
     }
+}
+
+/* Whole axes waste nothing, and small blocks along all of them reuse the most. No small change
+ * leads from one kind to the other, so each has a search of its own. */
+static void search_chip(search *s, bool *flags)
+{
+    const tw_cluster *cluster = s->cluster;
+    search small = *s;
+    start_search(s, flags);
+    improve_on_chip(s, flags);
+    for (int n = 0; n < SMALL_BLOCK * SMALL_BLOCK; n++) {
+        tw_choice choice = {0};
+        for (int axis = 0; axis < cluster->axis_count; axis++) {
+            int64_t block =
+                1 + (2 * axis < cluster->axis_count ? n / SMALL_BLOCK : n % SMALL_BLOCK);
+            choice.blocks[axis] = block < cluster->extents[axis] ? block : 0;
+        }
+        consider_blocks(&small, choice, flags);
+    }
+    improve_on_chip(&small, flags);
+    if (small.has_best && is_better(s, &small.price))
+        *s = small;
 }
 
 static bool draw(search *s, bool *flags, tw_verdict *verdict)

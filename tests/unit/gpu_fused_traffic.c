@@ -1,5 +1,5 @@
 /* Fused kernels store nothing but their results, and load at most 1.5 times the bytes that their
- * tiling predicts, as the emulator counts them on a sample of blocks. Each sector that a warp asks
+ * tiling predicts, as the emulator counts them on a sample of blocks. Each byte that a warp asks
  * for counts, even if another warp of its block has just fetched it. */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -50,16 +50,17 @@ static void check(const test_fused_case *c)
     assert_int_equal(p.executable->nest_count, 1);
     traffic each = predict(p.executable);
     const emu_report *report = test_gpu_sample(&p, SAMPLE);
-    assert_int_equal(each.stores, sizeof(double));       /* its share of the energy */
-    int64_t blocks = report->stores.bytes / each.stores; /* those past a triangle do nothing */
+    assert_int_equal(each.stores, sizeof(double)); /* its share of the energy */
+    int64_t blocks =
+        report->stores.bytes / (int64_t)sizeof(double); /* those past a triangle do nothing */
     assert_in_range(blocks, 1, report->blocks);
-    double ratio =
-        (double)(report->loads.sectors * TW_SECTOR_BYTES) / (double)(blocks * each.loads);
+    double ratio = (double)report->loads.bytes / (double)(blocks * each.loads);
     print_message("%s at %" PRId64 ", %" PRId64 ": %.2f times %" PRId64
-                  " bytes a block; %.2f bank conflicts an access\n",
-                  c->file, c->sizes[0], c->sizes[1], ratio, each.loads, conflict_share(report));
-    if (!getenv("DBG2"))
-        assert_true(ratio >= 0.9 && ratio <= 1.5);
+                  " bytes a block, %.2f in sectors; %.2f bank conflicts an access\n",
+                  c->file, c->sizes[0], c->sizes[1], ratio, each.loads,
+                  (double)(report->loads.sectors * TW_SECTOR_BYTES) / (double)(blocks * each.loads),
+                  conflict_share(report));
+    assert_true(ratio >= 0.9 && ratio <= 1.5);
     test_problem_close(&p);
 }
 
