@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "tests/support/fused.h"
 #include "tests/support/gpu.h"
 #include "tests/support/sandbox.h"
 
@@ -36,6 +37,7 @@ static void fill(test_problem *problem, test_place place)
         for (int64_t n = 0; n < test_array_count(array); n++) {
             double real = (double)tw_random_below(&random, 5);
             real /= array->type == TW_F64 ? 7 : 1;
+            real += strcmp(problem->program->tensors[id]->name, "ev") ? 0 : 2; /* no gap is 0 */
             test_array_set(array, n, real, tw_type_is_complex(array->type) ? 1 - real : 0);
         }
     }
@@ -182,6 +184,25 @@ static void batches_keep_their_intermediates_on_chip(void **state)
     }
 }
 
+static void examples_agree(void **state)
+{
+    (void)state;
+    static const test_fused_case cases[] = {
+        {"chemistry/nwchem-triples.yaml", "energy", {5, 9}},
+        {"chemistry/ccsd-t.yaml", "virtual", {10, 13}},
+    };
+    if (!test_gpu_is_emulated() || !test_is_long())
+        skip();
+    for (const test_fused_case *c = cases; c < cases + TW_COUNT(cases); c++) {
+        test_problem problem;
+        test_problem_open_example(&problem, c->file, c->kernel, c->sizes);
+        const char *explained = plan(&problem, (tw_settings){.memory = c == cases ? 0 : 1 << 16});
+        test_expect_text(explained, "one kernel keeps each pass");
+        expect_evaluator(&problem, explained);
+        test_problem_close(&problem);
+    }
+}
+
 static void a_nest_with_a_check_runs_a_kernel_at_a_time(void **state)
 {
     (void)state;
@@ -203,6 +224,7 @@ int main(void)
         cmocka_unit_test(drawn_kernels_keep_the_results),
         TEST_IN_SANDBOX(chosen_kernels_take_odd_pointers_and_survive_tuning),
         cmocka_unit_test(batches_keep_their_intermediates_on_chip),
+        cmocka_unit_test(examples_agree),
         cmocka_unit_test(a_nest_with_a_check_runs_a_kernel_at_a_time),
     };
     return cmocka_run_group_tests(tests, test_gpu_setup, NULL);
