@@ -265,9 +265,13 @@ static tw_status add_body(planner *p, tw_block body, const tw_invariants *invari
 {
     const tw_invariants *outer = p->steps->invariants;
     bool was_fused = p->is_fused;
+    size_t memory = p->steps->memory;
+    /* What is on chip takes none of the cap, and a fused kernel cannot hold loops over slices. */
+    p->steps->memory = is_fused ? 0 : memory;
     p->steps->invariants = invariants;
     p->is_fused = is_fused;
     tw_status status = add_block(p, body);
+    p->steps->memory = memory;
     p->steps->invariants = outer;
     p->is_fused = was_fused;
     return status;

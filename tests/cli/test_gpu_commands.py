@@ -157,3 +157,13 @@ def test_emitted_files_compile_with_their_own_instructions(cli, words):
     parameters = ", ".join(f"double *{name}" for name in names)
     Path("whole.cu").write_text(f"{source}\nvoid run({parameters}) {{ {' '.join(calls)} }}\n")
     subprocess.run([nvcc, "-arch=sm_90", "-c", "whole.cu"], check=True)
+
+
+def test_a_cap_does_not_slice_what_is_on_chip(cli):
+    Path("batch.yaml").write_text(
+        "tensors: {B: 'f64[8, 8]', u: 'f64[20000, 8, 8, 8]', v: 'f64[20000, 8, 8, 8]'}\n"
+        "equations: ['v[e,a,b,c] = B[a,i] * B[b,j] * B[c,k] * u[e,i,j,k]']\n"
+    )
+    said = cli("explain", "batch.yaml", "--target=sm_90", "--memory=1K").stdout
+    assert "\non chip: product" in said
+    assert "sliced" not in said
