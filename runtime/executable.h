@@ -63,18 +63,6 @@ typedef struct {
  * needs a value from it. */
 tw_status tw_executable_call(tw_executable *executable, const tw_call *call, tw_error *err);
 
-static inline tw_status tw_executable_run(tw_executable *executable, void *const *data,
-                                          tw_error *err)
-{
-    return tw_executable_call(executable, &(tw_call){.data = data}, err);
-}
-
-static inline tw_status tw_executable_launch(tw_executable *executable, void *const *data,
-                                             void *stream, tw_error *err)
-{
-    return tw_executable_call(executable, &(tw_call){.data = data, .stream = stream}, err);
-}
-
 /* Searches for `seconds` on data of its own, adopts the winners and remembers them. No run may be
  * in progress. `callback` may be NULL. */
 tw_status tw_executable_tune(tw_executable *executable, double seconds,

@@ -12,36 +12,21 @@ typedef long long bits __attribute__((vector_size(VECTOR_BYTES)));
 
 #define INLINE static inline __attribute__((always_inline))
 
-/* `count` multiply-adds on each chain. */
-void multiply_singles(singles *data, long count)
-{
-    singles chains[CHAINS], factor = data[CHAINS], term = data[CHAINS + 1];
-#pragma GCC unroll 32
-    for (int c = 0; c < CHAINS; c++)
-        chains[c] = data[c];
-    for (long i = 0; i < count; i++)
-#pragma GCC unroll 32
-        for (int c = 0; c < CHAINS; c++)
-            chains[c] = chains[c] * factor + term;
-#pragma GCC unroll 32
-    for (int c = 0; c < CHAINS; c++)
-        data[c] = chains[c];
-}
+#define EACH_CHAIN _Pragma("GCC unroll 32") for (int c = 0; c < CHAINS; c++)
 
-void multiply_doubles(doubles *data, long count)
-{
-    doubles chains[CHAINS], factor = data[CHAINS], term = data[CHAINS + 1];
-#pragma GCC unroll 32
-    for (int c = 0; c < CHAINS; c++)
-        chains[c] = data[c];
-    for (long i = 0; i < count; i++)
-#pragma GCC unroll 32
-        for (int c = 0; c < CHAINS; c++)
-            chains[c] = chains[c] * factor + term;
-#pragma GCC unroll 32
-    for (int c = 0; c < CHAINS; c++)
-        data[c] = chains[c];
-}
+/* `count` multiply-adds on each chain. */
+#define MULTIPLY(vectors)                                                                          \
+    void multiply_##vectors(vectors *data, long count)                                             \
+    {                                                                                              \
+        vectors chains[CHAINS], factor = data[CHAINS], term = data[CHAINS + 1];                    \
+        EACH_CHAIN chains[c] = data[c];                                                            \
+        for (long i = 0; i < count; i++)                                                           \
+            EACH_CHAIN chains[c] = chains[c] * factor + term;                                      \
+        EACH_CHAIN data[c] = chains[c];                                                            \
+    }
+
+MULTIPLY(singles)
+MULTIPLY(doubles)
 
 /* Volatile, so that no loop is dropped or turned into a library call. */
 INLINE bits load(const bits *from)

@@ -161,7 +161,7 @@ const emu_report *test_gpu_sample(test_problem *problem, int blocks)
         test_require(tw_device_allocate(device, (size_t)bytes, "a test", &data[id], &err), &err);
     }
     hooks->start_counting(blocks, 1);
-    test_require(tw_executable_launch(problem->executable, data, NULL, &err), &err);
+    test_require(tw_executable_call(problem->executable, &(tw_call){.data = data}, &err), &err);
     const emu_report *report = hooks->stop_counting();
     assert_string_equal(hooks->fault(), "");
     for (int id = 0; id < problem->count; id++)

@@ -312,7 +312,8 @@ static void run_passes(size_t memory, int crew)
     test_require(tw_executable_load(p.executable, &err), &err);
     memset(y, 0xff, sizeof y);
     tw_threads_wake(2);
-    test_require(tw_executable_run(p.executable, (void *[]){x, y}, &err), &err);
+    test_require(tw_executable_call(p.executable, &(tw_call){.data = (void *[]){x, y}}, &err),
+                 &err);
     for (int t = 0; t < PASSES; t++)
         for (int i = 0; i < SIDE; i++)
             assert_true(y[t][i] == 2 * SIDE * t);
@@ -339,7 +340,8 @@ static void run_inner_passes(void)
     assert_int_equal(p.executable->crew, 2);
     test_require(tw_executable_load(p.executable, &err), &err);
     tw_threads_wake(2);
-    test_require(tw_executable_run(p.executable, (void *[]){x, y}, &err), &err);
+    test_require(tw_executable_call(p.executable, &(tw_call){.data = (void *[]){x, y}}, &err),
+                 &err);
     for (int s = 0; s < ROWS; s++)
         for (int t = 0; t < PASSES; t++)
             for (int i = 0; i < SIDE; i++)
