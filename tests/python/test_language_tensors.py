@@ -208,7 +208,7 @@ def test_names_are_only_names():
 @pytest.mark.parametrize(
     ("equations", "declare"),
     [
-        ("t[i] = i\ny = t[9]", {"t": "f64[1000000] temp"}),
+        ("t[i * i] += 1 for 0 <= i < 1000\ny = t[9]", {"t": "f64[1000000] temp"}),
         ("emit out = i for 0 <= i < 1000000\ny = 1", {"out": "i64[*]"}),
     ],
 )
