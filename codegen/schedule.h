@@ -52,6 +52,10 @@ typedef struct {
     bool join;    /* stream whole lines, however the rows lie: see codegen/cpu/join.h */
     int prefetch; /* a set of tw_prefetch */
 
+    /* Set by time tiling alone, and never printed: each call gives the part of these parallel axes
+     * to run. There is then one task, without peeling or streaming. */
+    tw_axes windowed;
+
     /* These are for GPUs alone. */
     int64_t lines[TW_MAX_AXES];            /* of each parallel axis */
     int spread[TW_LINES], warps[TW_LINES]; /* the lanes of a warp, and the warps, along each line */

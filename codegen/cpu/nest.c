@@ -428,6 +428,10 @@ static tw_tile whole_tile(nest *n)
                    : tw_ir_leaf(n->ir, TW_IR_SIZE, tw_size_slot(n->group, TW_NONE, axis));
         whole.axes[axis] = (tw_span){
             tw_ir_int(n->ir, -skip), tw_ir_offset(n->ir, n->extents[axis], skip), {length}, skip};
+        if (n->schedule->windowed & TW_AXIS(axis)) /* it starts where access 0's stride would be */
+            whole.axes[axis] = (tw_span){
+                .first = tw_ir_leaf(n->ir, TW_IR_SIZE, tw_size_slot(n->group, 0, axis)),
+                .length = tw_ir_leaf(n->ir, TW_IR_SIZE, tw_size_slot(n->group, TW_NONE, axis))};
     }
     return whole;
 }
