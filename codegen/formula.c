@@ -309,7 +309,7 @@ static TW_OWN_FRAME tw_bundle gather(walk *w, place *at, const tw_node *node)
     tw_bundle offsets = evaluate(w, at, node->args[0]), result = {0};
     for (int v = 0, count = at->frame.vector_count; v < count; v++)
         put(w->ir, &result, count, v,
-            tw_indirect_read(w->ir, node->which, node->type, offsets.real[v],
+            tw_indirect_read(w->ir, w->formulas->group, node->which, offsets.real[v],
                              tw_frame_mask(&at->frame, v)));
     return result;
 }

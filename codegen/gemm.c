@@ -143,7 +143,7 @@ static bool lay_out(const tw_group *group, operand source, int rows, int columns
                     .leading = leading ? leading : leading_of(group, source.access, columns, rows),
                     .transposed = !leading,
                     .conjugated = source.conjugated};
-    return matrix->leading != 0;
+    return matrix->leading != 0 && !group->buffers[source.access->buffer].imaginary;
 }
 
 /* Tries the axes `m` and `n` as the sides of c, and leaves the other parallel axes to the loops. */

@@ -17,8 +17,8 @@ static int64_t *list_sizes(tw_arena *arena, const tw_group *g)
     for (int axis = 0; axis < g->axis_count; axis++) {
         sizes[tw_size_slot(g, TW_NONE, axis)] = g->extents[axis];
         for (int a = 0; a < g->access_count; a++)
-            sizes[tw_size_slot(g, a, axis)] = g->accesses[a].strides[axis] *
-                                              tw_type_parts(g->buffers[g->accesses[a].buffer].type);
+            sizes[tw_size_slot(g, a, axis)] =
+                g->accesses[a].strides[axis] * tw_buffer_reals(&g->buffers[g->accesses[a].buffer]);
     }
     return sizes;
 }

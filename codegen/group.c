@@ -114,9 +114,9 @@ void tw_group_bytes(const tw_group *group, double *read, double *written)
             if (node->kind == TW_NODE_READ && group->accesses[node->which].buffer == b)
                 most = fmax(most, access_bytes(group, node->which));
             if (node->kind == TW_NODE_GATHER && node->which == b)
-                most = fmax(most, fmin((double)tw_axes_volume(group->extents, node->uses),
-                                       (double)(group->buffers[b].high - group->buffers[b].low)) *
-                                      tw_types[node->type].size);
+                most = fmax(most, fmin((double)tw_axes_volume(group->extents, node->uses) *
+                                           tw_types[node->type].size,
+                                       (double)tw_buffer_bytes(&group->buffers[b])));
         }
         *read += most;
     }
@@ -182,6 +182,8 @@ void tw_group_print(const tw_group *group, tw_text *text)
                        access->offset);
         print_list(text, access->strides, group->axis_count);
         tw_text_add(text, group->buffers[access->buffer].is_on_chip ? "]on-chip" : "]");
+        if (group->buffers[access->buffer].imaginary)
+            tw_text_format(text, "imaginary=%" PRId64, group->buffers[access->buffer].imaginary);
     }
     for (int n = 0; n <= group->result; n++)
         print_node(group, &group->nodes[n], text);

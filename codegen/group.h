@@ -35,7 +35,28 @@ typedef struct {
     bool is_bounded;   /* its integers lie between these, and gathers may rely on that: */
     int64_t least, most;
     bool is_on_chip; /* it lies in the shared memory of a fused kernel */
+
+    /* 0, or how many reals lie from a complex number's real part to its imaginary part. Offsets and
+     * strides then count reals too, and `low` and `high` bound the real parts. */
+    int64_t imaginary;
 } tw_buffer;
+
+/* The reals, and the bytes, that a stride of 1 passes. */
+static inline int tw_buffer_reals(const tw_buffer *buffer)
+{
+    return tw_type_is_complex(buffer->type) && !buffer->imaginary ? 2 : 1;
+}
+
+static inline int tw_buffer_unit(const tw_buffer *buffer)
+{
+    return tw_types[buffer->imaginary ? tw_types[buffer->type].part : buffer->type].size;
+}
+
+/* From the first byte that may be touched to the last. */
+static inline int64_t tw_buffer_bytes(const tw_buffer *buffer)
+{
+    return (buffer->high - buffer->low + buffer->imaginary) * tw_buffer_unit(buffer);
+}
 
 /* The element at offset + sum(strides[axis] * position[axis]). Access 0 is the output. */
 typedef struct {

@@ -6,7 +6,8 @@
 #include "codegen/ir/arithmetic.h"
 
 /* The elements at `offsets` of a buffer of `type`, in the lanes of `mask`. */
-tw_number tw_indirect_read(tw_ir *ir, int buffer, tw_type type, tw_id offsets, uint32_t mask);
+tw_number tw_indirect_read(tw_ir *ir, const tw_group *group, int buffer, tw_id offsets,
+                           uint32_t mask);
 
 /* Stores or adds `value` in the lanes of `mask` where `wanted`, an i64, is not 0. Lanes go in
  * order. Offsets count from the site's base; its layout gives only the type. */

@@ -8,11 +8,13 @@
 void tw_layout_of_access(const tw_group *group, int access, tw_layout *layout)
 {
     const tw_access *a = &group->accesses[access];
-    tw_type type = group->buffers[a->buffer].type;
-    int parts = tw_type_parts(type);
-    *layout = (tw_layout){.type = type, .imaginary = parts - 1, .offset = a->offset * parts};
+    const tw_buffer *buffer = &group->buffers[a->buffer];
+    int reals = tw_buffer_reals(buffer);
+    *layout = (tw_layout){.type = buffer->type,
+                          .imaginary = tw_buffer_imaginary(buffer),
+                          .offset = a->offset * reals};
     for (int axis = 0; axis < group->axis_count; axis++)
-        layout->axes[axis] = (tw_digits){.split = 1, .coarse = a->strides[axis] * parts};
+        layout->axes[axis] = (tw_digits){.split = 1, .coarse = a->strides[axis] * reals};
 }
 
 tw_runs tw_runs_of_box(const int64_t *strides, const int64_t *extents, tw_axes axes, int64_t gap)

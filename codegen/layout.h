@@ -24,6 +24,12 @@ static inline int tw_type_parts(tw_type type)
     return tw_type_is_complex(type) ? 2 : 1;
 }
 
+/* As in a layout. */
+static inline int64_t tw_buffer_imaginary(const tw_buffer *buffer)
+{
+    return buffer->imaginary ? buffer->imaginary : tw_type_parts(buffer->type) - 1;
+}
+
 static inline int64_t tw_digits_offset(const tw_digits *digits, int64_t position)
 {
     return position % digits->split * digits->fine + position / digits->split * digits->coarse;

@@ -87,7 +87,7 @@ static tw_status check_stores(const tw_tiling *tiling, tw_error *err)
 {
     const tw_anatomy *anatomy = tiling->anatomy;
     const tw_schedule *s = tiling->schedule;
-    int size = tw_types[anatomy->group->buffers[0].type].size;
+    int size = tw_buffer_unit(&anatomy->group->buffers[0]);
     if (anatomy->scatters && tw_schedule_copies(anatomy->group, s) > anatomy->group->copies)
         return tw_schedule_refuse(err, "two tasks could add to one element of a scatter");
     if (s->peel) {

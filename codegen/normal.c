@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "codegen/layout.h"
+
 typedef struct {
     tw_group old; /* with the axis of complex parts added, if `as_reals` */
     bool as_reals;
@@ -48,17 +50,18 @@ static void try_reals(rebuilder *r)
     g->parallel |= TW_AXIS(parts);
     for (int a = 0; a < g->access_count; a++) {
         tw_access *access = &g->accesses[a];
-
-        access->offset *= 2;
+        const tw_buffer *buffer = &g->buffers[access->buffer];
+        access->offset *= tw_buffer_reals(buffer);
         for (int axis = 0; axis < parts; axis++)
-            access->strides[axis] *= 2;
-        access->strides[parts] = 1;
+            access->strides[axis] *= tw_buffer_reals(buffer);
+        access->strides[parts] = tw_buffer_imaginary(buffer);
     }
     for (int b = 0; b < g->buffer_count; b++) {
         tw_buffer *buffer = &g->buffers[b];
-
-        *buffer = (tw_buffer){tw_types[buffer->type].part, 2 * buffer->low, 2 * buffer->high,
-                              .phase = buffer->phase, .travel = 2 * buffer->travel};
+        int reals = tw_buffer_reals(buffer);
+        *buffer = (tw_buffer){tw_types[buffer->type].part, reals * buffer->low,
+                              reals * buffer->high + buffer->imaginary, .phase = buffer->phase,
+                              .travel = reals * buffer->travel};
     }
 }
 

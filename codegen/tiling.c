@@ -15,8 +15,10 @@ int tw_anatomy_peelable(const tw_anatomy *anatomy)
 {
     const tw_group *g = anatomy->group;
     const tw_access *out = &g->accesses[0];
-    int64_t size = tw_types[g->buffers[0].type].size, line = TW_LINE_BYTES / size;
+    int64_t size = tw_buffer_unit(&g->buffers[0]), line = TW_LINE_BYTES / size;
     int fastest = TW_NONE;
+    if (g->buffers[0].imaginary % line)
+        return TW_NONE;
     TW_EACH_AXIS (axis, g->parallel) {
         if (out->strides[axis] == 1 && g->extents[axis] >= line)
             fastest = (int)axis;
@@ -66,7 +68,7 @@ void tw_tiling_make(const tw_anatomy *anatomy, const tw_schedule *schedule, tw_t
     tiling->schedule = schedule;
     tiling->lanes = anatomy->lanes >> schedule->narrow;
     tiling->peeled = schedule->peel ? tw_anatomy_peelable(anatomy) : TW_NONE;
-    int64_t size = tw_types[g->buffers[0].type].size;
+    int64_t size = tw_buffer_unit(&g->buffers[0]);
     uint64_t start = (uint64_t)(g->buffers[0].phase + g->accesses[0].offset * size);
     tiling->skip = tiling->peeled == TW_NONE ? 0 : (int64_t)(start % TW_LINE_BYTES) / size;
     for (int axis = 0; axis < g->axis_count; axis++) {
@@ -133,10 +135,11 @@ int tw_tiling_alignment(const tw_tiling *tiling)
 {
     const tw_group *g = tiling->anatomy->group;
     const int64_t *box = tiling->schedule->box, *strides = g->accesses[0].strides;
-    int64_t size = tw_types[g->buffers[0].type].size;
+    int64_t size = tw_buffer_unit(&g->buffers[0]);
     int64_t start =
         tw_group_minds_phase(g) ? g->buffers[0].phase + g->accesses[0].offset * size : 16;
-    int64_t bits = TW_LINE_BYTES | (tiling->schedule->peel ? 0 : start);
+    int64_t bits =
+        TW_LINE_BYTES | g->buffers[0].imaginary * size | (tiling->schedule->peel ? 0 : start);
     tw_axes along = tw_runs_of_box(strides, box, g->parallel, 0).along;
     TW_EACH_AXIS (axis, g->parallel)
         if (!(along & TW_AXIS(axis)) || box[axis] < g->extents[axis])

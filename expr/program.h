@@ -13,6 +13,7 @@
 typedef struct tw_source tw_source;
 typedef struct tw_expr tw_expr;
 typedef struct tw_stage tw_stage;
+typedef struct tw_view tw_view;
 typedef struct tw_statement tw_statement;
 
 typedef struct {
@@ -64,7 +65,8 @@ typedef struct {
     bool has_default; /* a scalar with a default */
     bool is_private;  /* fusion's slice: each pass of its loop writes it before reading it */
     tw_value default_value;
-    const void *table; /* TW_ROLE_TABLE: the elements, row-major */
+    const void *table;     /* TW_ROLE_TABLE: the elements, row-major */
+    const tw_view *layout; /* TW_ROLE_TEMP: NULL, or the strides that generated code gives it */
     tw_location where;
 } tw_tensor;
 
@@ -185,10 +187,11 @@ typedef struct {
 } tw_program;
 
 /* Where a tensor's elements lie. `data` is element [0, 0, ...]; strides count elements. */
-typedef struct {
+struct tw_view {
     void *data;
     int64_t strides[TW_MAX_RANK];
-} tw_view;
+    int64_t imaginary; /* as in codegen's tw_buffer; the evaluator takes only 0 */
+};
 
 /* Appends the statements as they were understood, with sums and ranges written out. */
 void tw_program_print(const tw_program *program, tw_text *text);

@@ -103,7 +103,7 @@ static inline tw_status run_kernel(walk *w, const tw_step *step, const tw_action
         buffers[b] = locate(w, step->storages[b]);
     for (int m = 0; m < step->move_count; m++) {
         const tw_move *move = &step->moves[m];
-        int64_t size = tw_types[step->group.buffers[move->buffer].type].size;
+        int64_t size = tw_buffer_unit(&step->group.buffers[move->buffer]);
         buffers[move->buffer] = (char *)buffers[move->buffer] +
                                 tw_pass_value(w->pass, move->counter) * move->stride * size;
     }

@@ -77,7 +77,7 @@ bool tw_nests_repair(tw_space *space, tw_schedule *s)
     s->join = s->join && s->store == TW_STORE_STREAM && tw_join_is_possible(&tiling);
     if (s->peel &&
         (tiling.peeled == TW_NONE || s->join || s->store == TW_STORE_BUFFERED || s->run_time ||
-         s->box[tiling.peeled] * tw_types[anatomy->group->buffers[0].type].size % TW_LINE_BYTES)) {
+         s->box[tiling.peeled] * tw_buffer_unit(&anatomy->group->buffers[0]) % TW_LINE_BYTES)) {
         s->peel = false;
         tw_tiling_make(anatomy, s, &tiling);
     }

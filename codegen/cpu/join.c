@@ -10,7 +10,8 @@ bool tw_join_is_possible(const tw_tiling *tiling)
 {
     tw_type part = tw_types[tiling->anatomy->group->buffers[0].type].part;
     return tiling->anatomy->target->vector_bytes == TW_LINE_BYTES &&
-           tiling->lanes * tw_types[part].size == TW_LINE_BYTES;
+           tiling->lanes * tw_types[part].size == TW_LINE_BYTES &&
+           !tiling->anatomy->group->buffers[0].imaginary; /* a row has one slot */
 }
 
 tw_runs tw_join_runs(const tw_tiling *tiling)

@@ -86,7 +86,8 @@ static tw_ir_term locate(const builder *b, int s, int buffer, const counter *ope
     for (const tw_move *move = step->moves; move < step->moves + step->move_count; move++) {
         tw_id value = move->buffer == buffer ? find_counter(open, move->counter) : TW_NONE;
         if (value != TW_NONE)
-            offset = tw_ir_add_scaled(b->ir, offset, value, move->stride * tw_type_parts(type));
+            offset = tw_ir_add_scaled(b->ir, offset, value,
+                                      move->stride * tw_buffer_reals(&step->group.buffers[buffer]));
     }
     return (tw_ir_term){
         offset, parameter == TW_NONE ? point_to_chip(b, step->storages[buffer], type) : parameter};

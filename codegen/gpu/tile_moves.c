@@ -60,7 +60,7 @@ static void copy_point(tw_thread *t, const tw_frame *frame, const tw_site *from,
     copy.args[1] = source.args[0];
     copy.args[TW_IR_GUARD] = guard;
     for (int part = 0; part < tw_type_parts(to->layout.type); part++, copy.number++) {
-        copy.args[2] = tw_ir_int(ir, source.number + part);
+        copy.args[2] = tw_ir_int(ir, source.number + part * from->layout.imaginary);
         tw_ir_statement(ir, copy);
     }
 }

@@ -139,8 +139,8 @@ tw_step tw_step_normalise(tw_arena *arena, const tw_step *old)
             if (move.buffer != step.storages[b])
                 continue;
             /* The normal form may have turned complex elements into pairs of reals. */
-            move.stride *= tw_types[g->buffers[move.buffer].type].size /
-                           tw_types[step.group.buffers[b].type].size;
+            move.stride *=
+                tw_buffer_unit(&g->buffers[move.buffer]) / tw_buffer_unit(&step.group.buffers[b]);
             move.buffer = b;
             TW_PUSH(arena, step.moves, step.move_count, move);
         }

@@ -39,7 +39,8 @@ typedef struct {
 
 static size_t buffer_bytes(const tw_buffer *buffer)
 {
-    return (size_t)tw_min(buffer->high, INT64_MAX / 32) * (size_t)tw_types[buffer->type].size;
+    return (size_t)(tw_min(buffer->high, INT64_MAX / 32) + buffer->imaginary) *
+           (size_t)tw_buffer_unit(buffer);
 }
 
 int tw_steps_add_storage(tw_arena *arena, tw_steps *steps, const char *name,
@@ -64,7 +65,9 @@ static void house_tensor(planner *p, const tw_tensor *tensor, const tw_view *vie
     tw_home *home = &p->tensors[tensor->id];
     *home = (tw_home){.exists = true, .buffer = {.type = tensor->type, .high = 1}};
     memcpy(home->extents, tensor->extents, sizeof home->extents);
-    if (tensor->role == TW_ROLE_ARGUMENT) {
+    if (tensor->role == TW_ROLE_ARGUMENT || tensor->layout) {
+        view = tensor->layout ? tensor->layout : view;
+        home->buffer.imaginary = view->imaginary;
         home->buffer.phase = (int)((uintptr_t)view->data % TW_LINE_BYTES);
         for (int i = 0; i < tensor->rank; i++) {
             int64_t reach = view->strides[i] * tw_max(tensor->extents[i] - 1, 0);

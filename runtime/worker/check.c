@@ -135,14 +135,16 @@ bool tw_checker_takes_samples(const tw_checker *checker)
 static const uint32_t poison[4] = {0xfffba5a5, 0xfffba5a5, 0xfffba5a5, 0xfffba5a5};
 
 /* A known value depends only on the place, since two points may share one. */
-static void set_element(const tw_checker *checker, void *element)
+static tw_cell first_value(const tw_checker *checker, const point *p)
 {
     tw_type type = checker->group->buffers[0].type;
-    uint64_t state = (uint64_t)((char *)element - checker->data->regions[0].start);
+    uint64_t state = tw_data_place_of(checker->data, p->position);
+    tw_cell element = {0};
     if (checker->reads_output)
-        tw_value_store(tw_data_draw(type, checker->positive, &state), element);
+        tw_value_store(tw_data_draw(type, checker->positive, &state), &element);
     else
-        memcpy(element, poison, (size_t)tw_types[type].size);
+        memcpy(&element, poison, (size_t)tw_types[type].size);
+    return element;
 }
 
 tw_status tw_checker_arm(tw_checker *checker, const tw_kernel *kernel, double share, int *count,
@@ -155,8 +157,7 @@ tw_status tw_checker_arm(tw_checker *checker, const tw_kernel *kernel, double sh
             (share < 1 && !tw_kernel_sample_covers(kernel, share, p->position)))
             continue;
         checker->picked[checker->picked_count++] = p;
-        set_element(checker, tw_data_element(checker->data, 0, p->position));
-        TW_TRY(tw_data_send(checker->data, p->position, err));
+        TW_TRY(tw_data_send(checker->data, p->position, first_value(checker, p), err));
         if (!p->known)
             p->expected = tw_estimator_run(checker->estimator, p->position);
         p->known = true;
@@ -185,10 +186,10 @@ tw_status tw_checker_verify(tw_checker *checker, tw_error *err)
     for (int i = 0; i < checker->picked_count; i++) {
         point *p = checker->picked[i];
         TW_TRY(tw_data_fetch(checker->data, p->position, err));
-        const void *element = tw_data_element(checker->data, 0, p->position);
-        wrong += !is_right(checker, p, element);
+        tw_cell element = tw_data_element(checker->data, 0, p->position);
+        wrong += !is_right(checker, p, &element);
         if (adopting)
-            p->expected.value = tw_value_load(checker->group->buffers[0].type, element);
+            p->expected.value = tw_value_load(checker->group->buffers[0].type, &element);
     }
     if (wrong)
         return tw_error_set(err, TW_ERR_RUN, "a kernel got %d of %d sampled elements wrong", wrong,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "codegen/layout.h"
 #include "runtime/threads.h"
 
 enum {
@@ -96,12 +97,13 @@ static void fill_region(const tw_region *region, const tw_buffer *buffer, bool p
 /* The bytes from a buffer's pointer to its first element. */
 static int64_t lead_of(const tw_buffer *buffer)
 {
-    return buffer->low * tw_types[buffer->type].size;
+    return buffer->low * tw_buffer_unit(buffer);
 }
 
 static int64_t bytes_of(const tw_buffer *buffer, int64_t most_elements)
 {
-    return tw_min(buffer->high - buffer->low, most_elements) * tw_types[buffer->type].size;
+    int64_t size = tw_types[buffer->type].size;
+    return tw_min(tw_divide_up(tw_buffer_bytes(buffer), size), most_elements) * size;
 }
 
 tw_status tw_data_create(tw_data *data, const tw_setup *setup, bool positive, tw_error *err)
@@ -167,41 +169,70 @@ static int64_t offset_of(const tw_group *group, int access, const int64_t *posit
     return offset;
 }
 
-void *tw_data_element(const tw_data *data, int access, const int64_t *position)
+/* The host's copy of the byte that lies `byte` bytes from the pointer of buffer `which`. */
+static char *host_byte(const tw_data *data, int which, int64_t byte)
+{
+    const tw_region *region = &data->regions[which];
+    size_t index = (size_t)(byte - lead_of(&data->group->buffers[which]));
+    return region->start + (index < region->size ? index : index % region->size);
+}
+
+/* Where a part of the element at `offset` starts, in bytes from its buffer's pointer. */
+static int64_t part_byte(const tw_buffer *buffer, int64_t offset, int part)
+{
+    return offset * tw_buffer_unit(buffer) +
+           part * tw_buffer_imaginary(buffer) * tw_types[tw_types[buffer->type].part].size;
+}
+
+tw_cell tw_data_at(const tw_data *data, int which, int64_t offset)
+{
+    const tw_buffer *buffer = &data->group->buffers[which];
+    size_t size = (size_t)tw_types[tw_types[buffer->type].part].size;
+    tw_cell element = {0};
+    for (int part = 0; part < tw_type_parts(buffer->type); part++)
+        memcpy(element.bytes + (size_t)part * size,
+               host_byte(data, which, part_byte(buffer, offset, part)), size);
+    return element;
+}
+
+tw_cell tw_data_element(const tw_data *data, int access, const int64_t *position)
 {
     return tw_data_at(data, data->group->accesses[access].buffer,
                       offset_of(data->group, access, position));
 }
 
-void *tw_data_at(const tw_data *data, int which, int64_t offset)
+uint64_t tw_data_place_of(const tw_data *data, const int64_t *position)
 {
-    const tw_buffer *buffer = &data->group->buffers[which];
-    int64_t index = offset - buffer->low;
-    if (index >= data->period)
-        index %= data->period;
-    return data->regions[which].start + index * tw_types[buffer->type].size;
+    int64_t byte = part_byte(&data->group->buffers[0], offset_of(data->group, 0, position), 0);
+    return (uint64_t)(host_byte(data, 0, byte) - data->regions[0].start);
 }
 
-static tw_status move_element(const tw_data *data, const int64_t *position, bool to_device,
+/* Sets the element to `given` on both sides, or if that is NULL, brings it from the GPU. */
+static tw_status move_element(const tw_data *data, const int64_t *position, const tw_cell *given,
                               tw_error *err)
 {
-    if (!data->device)
-        return TW_OK;
-    int64_t size = tw_types[data->group->buffers[0].type].size;
-    void *here = tw_data_element(data, 0, position);
-    void *there = (char *)data->buffers[0] + offset_of(data->group, 0, position) * size;
-    return to_device ? tw_device_upload(data->device, there, here, (size_t)size, NULL, err)
-                     : tw_device_download(data->device, here, there, (size_t)size, NULL, err);
+    const tw_buffer *buffer = &data->group->buffers[0];
+    size_t size = (size_t)tw_types[tw_types[buffer->type].part].size;
+    for (int part = 0; part < tw_type_parts(buffer->type); part++) {
+        int64_t byte = part_byte(buffer, offset_of(data->group, 0, position), part);
+        char *here = host_byte(data, 0, byte), *there = (char *)data->buffers[0] + byte;
+        if (given)
+            memcpy(here, given->bytes + (size_t)part * size, size);
+        if (data->device)
+            TW_TRY(given ? tw_device_upload(data->device, there, here, size, NULL, err)
+                         : tw_device_download(data->device, here, there, size, NULL, err));
+    }
+    return TW_OK;
 }
 
-tw_status tw_data_send(const tw_data *data, const int64_t *position, tw_error *err)
+tw_status tw_data_send(const tw_data *data, const int64_t *position, tw_cell element, tw_error *err)
 {
-    return move_element(data, position, true, err);
+    return move_element(data, position, &element, err);
 }
 
 tw_status tw_data_fetch(const tw_data *data, const int64_t *position, tw_error *err)
 {
-    return move_element(data, position, false, err);
+    return move_element(data, position, NULL, err);
 }
 
 /* It is poisoned, so that no candidate passes on the partial totals of the one before. */

@@ -3,6 +3,7 @@
 #ifndef TW_RUNTIME_WORKER_DATA_H
 #define TW_RUNTIME_WORKER_DATA_H
 
+#include "runtime/array.h"
 #include "runtime/gpu/device.h"
 #include "runtime/protocol.h"
 
@@ -35,13 +36,17 @@ tw_status tw_data_place(tw_data *data, tw_device *device, tw_error *err);
 tw_status tw_data_refill(const tw_data *data, tw_error *err);
 
 /* The host's copy of what an access finds at `position`. */
-void *tw_data_element(const tw_data *data, int access, const int64_t *position);
+tw_cell tw_data_element(const tw_data *data, int access, const int64_t *position);
 
 /* Likewise at an offset of buffer `which`. */
-void *tw_data_at(const tw_data *data, int which, int64_t offset);
+tw_cell tw_data_at(const tw_data *data, int which, int64_t offset);
 
-/* These copy that element of the output to the GPU, and from it. On the host they do nothing. */
-tw_status tw_data_send(const tw_data *data, const int64_t *position, tw_error *err);
+/* A number that two positions share if the host keeps their output in one place. */
+uint64_t tw_data_place_of(const tw_data *data, const int64_t *position);
+
+/* These set an element of the output, on the GPU too, and copy one from the GPU if there is one. */
+tw_status tw_data_send(const tw_data *data, const int64_t *position, tw_cell element,
+                       tw_error *err);
 tw_status tw_data_fetch(const tw_data *data, const int64_t *position, tw_error *err);
 
 /* Makes `scratch` hold at least `size` bytes, all of them already touched. */

@@ -235,8 +235,8 @@ static tw_estimate gather(tw_estimator *e, const tw_node *node)
     tw_estimate offset = evaluate(e, node->args[0]);
     if (offset.error != 0)
         return (tw_estimate){{.type = node->type}, INFINITY};
-    const void *element = tw_data_at(e->data, node->which, offset.value.integer);
-    return (tw_estimate){tw_value_load(node->type, element), 0};
+    tw_cell element = tw_data_at(e->data, node->which, offset.value.integer);
+    return (tw_estimate){tw_value_load(node->type, &element), 0};
 }
 
 static tw_estimate compute(tw_estimator *e, const tw_node *node)
@@ -248,9 +248,9 @@ static tw_estimate compute(tw_estimator *e, const tw_node *node)
     case TW_NODE_POSITION:
         return (tw_estimate){{.type = TW_I64, .integer = e->position[node->which]}, 0};
     case TW_NODE_READ: {
-        const void *element = tw_data_element(e->data, node->which, e->position);
+        tw_cell element = tw_data_element(e->data, node->which, e->position);
         tw_type type = group->buffers[group->accesses[node->which].buffer].type;
-        tw_value value = tw_value_load(type, element);
+        tw_value value = tw_value_load(type, &element);
         return (tw_estimate){type == node->type ? value : tw_value_cast(value, node->type), 0};
     }
     case TW_NODE_STAGE:
