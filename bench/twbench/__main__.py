@@ -14,8 +14,8 @@ from .agenda import CLOSING_SECONDS, Pace, choose
 from .compiling import measure_compiling
 from .contender import Failure, Worker, call_all
 from .latency import measure_latency
-from .measure import GPU_PEERS, PATIENCE, PEERS, PRODUCTS, PROGRAM_PEERS, Result, measure
-from .options import GROUPS, PROGRAMS, ROOT, SUITES, parse
+from .measure import GPU_PEERS, GROUP_PEERS, PATIENCE, PRODUCTS, Result, measure
+from .options import GROUPS, ROOT, STENCILS, SUITES, parse
 from .record import Record
 from .report import write_report
 from .summary import case_line, duration, failed_cases, summary
@@ -69,10 +69,10 @@ def _start(options: argparse.Namespace, suites: set[str]) -> tuple[Record, Worke
         record.machine = f"{machine.describe()}; {record.machine}"
         record.cache_bytes, record.threads = machine.cache_bytes(), machine.thread_count()
     print(record.machine, flush=True)
-    paths = GPU_PEERS
+    paths = GPU_PEERS if not suites or suites - {*STENCILS} else {}  # none runs a stencil
     if options.device == "cpu":
-        paths = PEERS if suites - {*PROGRAMS} else {}
-        paths = paths | (PROGRAM_PEERS if suites & {*PROGRAMS} else {})
+        used = (peers for group, peers in GROUP_PEERS.items() if suites & {*GROUPS[group]})
+        paths = {name: path for peers in used for name, path in peers.items()}
     return record, product, [] if options.no_peers else _start_peers(record, paths)
 
 

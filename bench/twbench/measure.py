@@ -24,6 +24,12 @@ PROGRAM_PEERS = {name: PEERS[name] for name in ("numpy", "etops", "torch")} | {
     "gfortran": "specialists.Gfortran",
     "pyscf": "specialists.Pyscf",
 }
+STENCIL_PEERS = {
+    "c-blocked": "blocked.Blocked",
+    "pystencils": "stencil_peers.Pystencils",
+    "devito": "stencil_peers.Devito",
+}
+GROUP_PEERS = {"statements": PEERS, "programs": PROGRAM_PEERS, "stencils": STENCIL_PEERS}
 PATIENCE = {"cpu": 600, "cuda": 40}  # seconds, after which a contender is taken to hang
 ROUNDS = 3
 ROUND_SECONDS = 0.02
@@ -194,7 +200,7 @@ def measure(
             product.call("settle")
         ways = {peer: _enter_peer(peer, result, expected) for peer in ready}
         _time_in_turn(product, {p: way for p, way in ways.items() if way is not None}, result)
-        if peers or result.efficiency > 1:  # a disturbed probe would flatter everyone
+        if peers or result.efficiency > case.passes:  # a disturbed probe would flatter everyone
             result.roofline = min(result.roofline, product.call("roofline", case))
     except Failure as failure:
         result.failures[product.name] = str(failure)

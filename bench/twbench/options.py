@@ -7,8 +7,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 STATEMENTS = ["tccg", "triples", "drawn", "hptt", "permutations", "reductions", "gemm", "latency"]
 PROGRAMS = ["ccsd-t", "ccsd", "fused", "networks", "fortran", "compile"]
-SUITES = STATEMENTS + PROGRAMS
-GROUPS = {"statements": STATEMENTS, "programs": PROGRAMS, "all": SUITES}
+STENCILS = ["sweeps", "steps", "waves", "boltzmann", "euler", "su3", "dslash"]
+SUITES = STATEMENTS + PROGRAMS + STENCILS
+GROUPS = {"statements": STATEMENTS, "programs": PROGRAMS, "stencils": STENCILS, "all": SUITES}
 
 
 def environment(build: Path) -> dict[str, str]:

@@ -13,7 +13,7 @@ from .data import Array, Data
 from .gpu import GpuContender, device
 from .program import Program, ProgramData
 
-F64, I64 = 1, 7  # of tw_type
+F64, I32, I64 = 1, 5, 7  # of tw_type
 
 
 class _Options(c.Structure):
@@ -33,7 +33,9 @@ class _Workload(c.Structure):
 
 
 def _amounts(case: Case | Program) -> tuple[object, object]:
-    return (c.c_double * 4)(case.flops, *case.traffic), c.c_bool(case.type in ("f32", "c64"))
+    """Of one pass."""
+    amounts = (c.c_double * 4)(case.flops / case.passes, *case.traffic)
+    return amounts, c.c_bool(case.type in ("f32", "c64"))
 
 
 class Product(Contender):
@@ -74,7 +76,8 @@ class Product(Contender):
             self._call("tw_args_set_scalar", self.args, name.encode(), element, c.byref(cell))
         for name, array in data.arrays.items():
             shape = data.case.shapes[name]
-            layout = TYPES.index(data.case.type), len(shape), (c.c_int64 * len(shape))(*shape), None
+            element = I32 if name in data.case.integers else TYPES.index(data.case.type)
+            layout = element, len(shape), (c.c_int64 * len(shape))(*shape), None
             address = c.c_void_p(self.address(array))
             self._call("tw_args_set_memory", self.args, name.encode(), *layout, address)
         return {"first": self._plan("first")}
@@ -111,7 +114,7 @@ class Product(Contender):
     def roofline(self, case: Case | Program) -> float:
         seconds = c.c_double()
         self._call("tw_bench_roofline", *_amounts(case), c.byref(seconds))
-        return seconds.value
+        return seconds.value * case.passes
 
     def ceilings(self, trials: int) -> str:
         measured = [(c.c_double * 3)() for _ in range(trials)]
@@ -201,7 +204,7 @@ class GpuProduct(Product, GpuContender):
     def roofline(self, case: Case | Program) -> float:
         seconds = c.c_double()
         device().call("roofline", *_amounts(case), c.byref(seconds))
-        return seconds.value
+        return seconds.value * case.passes
 
     def ceilings(self, trials: int) -> str:
         """They are measured once: a GPU that nothing else uses is steady."""

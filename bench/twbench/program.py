@@ -2,7 +2,7 @@
 
 import math
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,14 +15,16 @@ Shapes = dict[str, tuple[int, ...]]
 
 @dataclass(frozen=True)
 class Program:
-    """Each suite has a subclass. All arrays are dense, and of one type."""
+    """Each suite has a subclass. All arrays are dense, and all but `integers` of one type."""
 
     name: str
     formula: str  # a kernel's name, or the notation of einsum
     extents: dict[str, int]
     type: str
+    allocated: bool = field(default=False, kw_only=True)  # by Tilewright, in its own layout
 
     order: ClassVar[Any] = "C"
+    integers: ClassVar[tuple[str, ...]] = ()  # the arrays of i32
 
     @property
     def spec(self) -> str:
@@ -53,6 +55,11 @@ class Program:
     def flops(self) -> int:
         """The fewest that will do. A lone add or multiply costs a whole multiply-add."""
         raise NotImplementedError
+
+    @property
+    def passes(self) -> int:
+        """Over its data. `traffic` is for one, and `flops` for all."""
+        return 1
 
     def solve(self, arrays: dict[str, Array]) -> list[Array]:
         """The outputs, by NumPy. It may spoil the outputs among `arrays`."""
@@ -97,6 +104,10 @@ class Program:
             small = replace(small, extents=small.extents | {longest: halved})
         return small
 
+    def checksum(self, output: Array) -> Any:
+        """Added to each sample, so that the other elements count too. Here, only a NaN does."""
+        return output.sum() * 0
+
     def agrees(self, values: Array, expected: Array) -> bool:
         """Orders of summation differ, so errors are held against a typical element."""
         tolerance = 2e-4 if self.type in ("f32", "c64") else 1e-10
@@ -116,11 +127,10 @@ class ProgramData:
             self.host[name][...] = values
 
     def _pick(self, outputs: list[Array]) -> Array:
-        """All NaN if any element is."""
         rng, picked = random.Random(0), []
         for output in outputs:
             positions = [0, -1, *(rng.randrange(output.size) for _ in range(1000))]
-            picked.append(output.flat[positions] + output.sum() * 0)
+            picked.append(output.flat[positions] + self.case.checksum(output))
         return np.concatenate(picked)
 
     def sample(self) -> Array:

@@ -1,11 +1,12 @@
 """Writes a record into docs/performance.md, with its chart."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from .measure import PEERS, PROGRAM_PEERS
-from .options import PROGRAMS, STATEMENTS, SUITES
+from .measure import GROUP_PEERS
+from .options import GROUPS, SUITES
 from .record import Record
 from .summary import summary
 
@@ -17,12 +18,13 @@ WIDTH, LEFT, PANEL, PLOT = 760, 50, 130, 90
 def _panel(record: Record, suite: str, top: int) -> list[str]:
     """A column a case, by roofline time: our dot and the fastest peer's, as shares of roofline."""
     results = sorted(record.of(suite), key=lambda result: result.roofline)
+    full = max(1, *(math.ceil(r.efficiency - 0.1) for r in results if r.case.passes > 1), 1)
 
     def height(share: float) -> float:
-        return round(top + 25 + PLOT * (1 - min(share, 1.1)), 1)
+        return round(top + 25 + PLOT * (1 - min(share / full, 1.1)), 1)
 
     parts = [f'<text x="{LEFT}" y="{top + 12}" font-weight="bold">{suite}</text>']
-    for share in (0, 0.5, 1):
+    for share in (0, full / 2, full):
         y = height(share)
         parts.append(f'<path d="M{LEFT} {y}H{WIDTH - 10}" stroke="#ddd"/>')
         parts.append(f'<text x="{LEFT - 6}" y="{y + 4}" text-anchor="end">{share:.0%}</text>')
@@ -82,13 +84,14 @@ def _part(record: Record, suites: list[str], peers: Iterable[str]) -> Record:
 
 
 def write_report(record: Record, page: Path) -> None:
-    """Statements and programs, on the CPU and on a GPU, each have figures between lines of their
+    """Each group of suites, on the CPU and on a GPU, has figures between lines of its
     own, such as "report cuda programs". Those that the record has nothing for are kept."""
     text, device = page.read_text(), ["cuda"] * (record.device != "cpu")
-    for labels, part in (
-        (device, _part(record, STATEMENTS, PEERS)),
-        ([*device, "programs"], _part(record, PROGRAMS, PROGRAM_PEERS)),
-    ):
+    for group, peers in GROUP_PEERS.items():
+        labels, part = (
+            device + [group] * (group != "statements"),
+            _part(record, GROUPS[group], peers),
+        )
         if part.results or part.latency or part.compiling:
             text = _replace_figures(text, part, labels, page)
     page.write_text(text)

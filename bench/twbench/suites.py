@@ -3,7 +3,7 @@
 import random
 from typing import Any
 
-from . import chemistry, networks, patterns
+from . import chemistry, fluids, lattice, networks, patterns, stencils
 from .cases import Case
 from .program import Program
 
@@ -13,6 +13,13 @@ KINDS: dict[str, type[Program]] = {
     "fused": chemistry.FusedTriples,
     "networks": networks.Network,
     "fortran": patterns.Pattern,
+    "sweeps": stencils.Drawn,
+    "steps": stencils.Relaxation,
+    "waves": stencils.Acoustic,
+    "boltzmann": fluids.Boltzmann,
+    "euler": fluids.Euler,
+    "su3": lattice.Su3,
+    "dslash": lattice.Dslash,
 }
 
 
@@ -24,6 +31,13 @@ def suite_programs(suite: str, seed: int) -> list[Program]:
         "fused": chemistry.fused_triples(),
         "networks": networks.networks(rng),
         "fortran": patterns.patterns(rng),
+        "sweeps": stencils.sweeps(rng),
+        "steps": stencils.relaxations(rng),
+        "waves": stencils.waves(rng),
+        "boltzmann": fluids.boltzmann(rng),
+        "euler": fluids.euler(rng),
+        "su3": lattice.su3(rng),
+        "dslash": lattice.dslash(rng),
     }
     return list(suites[suite])
 

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 
 from .cases import Case
 from .compiling import COPIES
+from .grids import Stencil
 from .measure import Result
-from .options import PROGRAMS, STATEMENTS, SUITES
+from .options import PROGRAMS, STATEMENTS, STENCILS, SUITES
 from .record import Record
 
 BANDS = {"under 10 µs": 1e-5, "10 µs to 1 ms": 1e-3, "1 to 100 ms": 0.1, "over 100 ms": math.inf}
 HEADER = ["What", "Cases", "Target", "Measured", "Worst case", "Met"]
+SHARES = {"Of roofline": "efficiency", "First call": "first_share"}
 MOST_CUBES = 6  # what "a few" V³ are taken to be
 PEER, ROOFLINE = "the fastest peer", "of roofline"
 
@@ -39,12 +41,12 @@ def case_line(result: Result) -> str:
     text = (
         f"{case.formula} {shape}" if len(case.extents) < 24 else f"{len(case.shapes) - 1} operands"
     )
-    line = f"{case.name:<11} {case.type:<4} {text:<46}"
+    text += f" {case.edges}" if isinstance(case, Stencil) else ""
+    line = f"{case.name:<14} {case.type:<4} {text:<43}"
     if result.own:
-        contraction = (
-            len(case.inputs) == 2 if isinstance(case, Case) else case.flops > sum(case.traffic)
-        )
-        amount, unit = (case.flops, "GF/s") if contraction else (sum(case.traffic[:2]), "GB/s")
+        moved = case.passes * sum(case.traffic[:2])
+        contraction = len(case.inputs) == 2 if isinstance(case, Case) else case.flops > moved
+        amount, unit = (case.flops, "GF/s") if contraction else (moved, "GB/s")
         line += f" {duration(result.seconds):>8} {amount / result.seconds / 1e9:6.1f} {unit}"
         line += f" roof {result.efficiency:4.0%}"
         if "tuned" in result.own:
@@ -148,10 +150,45 @@ def _program_targets(record: Record) -> list[Target]:
     ]
 
 
+def _large(results: list[Result]) -> list[Result]:
+    """Those drawn to lie well beyond the last cache."""
+    return [result for result in results if result.case.name.endswith("_l")]
+
+
+def _stencil_targets(record: Record) -> list[Target]:
+    sweeps, steps, su3, dslash = map(record.of, ("sweeps", "steps", "su3", "dslash"))
+    one, first = "of the one-sweep roofline", "of the tuned one"
+    rows: list[Target] = [
+        ("One sweep", sweeps, "efficiency", 0.85, ROOFLINE),
+        ("One sweep, large grids", _large(sweeps), "efficiency", 0.85, ROOFLINE),
+        ("Many steps", steps, "speedup", 2.5, PEER),
+        ("Many steps, large grids", _large(steps), "speedup", 2.5, PEER),
+        ("Many steps, large grids", _large(steps), "efficiency", 1.5, one),
+        ("Acoustic waves", record.of("waves"), "speedup", 1.5, PEER),
+        ("Lattice Boltzmann", record.of("boltzmann"), "speedup", 1.5, PEER),
+        ("Euler with WENO5", record.of("euler"), "speedup", 2, PEER),
+        ("SU(3)×SU(3)", su3, "efficiency", 0.9, ROOFLINE),
+        ("Wilson Dslash", dslash, "efficiency", 0.75, ROOFLINE),
+        ("Wilson Dslash", dslash, "speedup", 3, "the plain loop"),
+    ]
+    if record.device != "cpu":  # where a small grid times little but a launch
+        rows = [
+            ("One sweep, large grids", _large(sweeps), "efficiency", 0.85, ROOFLINE),
+            ("Many steps, large grids", _large(steps), "efficiency", None, one),
+            ("Acoustic waves, large grid", _large(record.of("waves")), "efficiency", None, one),
+            ("Lattice Boltzmann, large", _large(record.of("boltzmann")), "efficiency", None, one),
+            ("Euler with WENO5, large", _large(record.of("euler")), "teraflops", None, "TFLOP/s"),
+            ("SU(3)×SU(3), large lattices", _large(su3), "efficiency", 0.85, ROOFLINE),
+            ("Wilson Dslash, large lattices", _large(dslash), "efficiency", 0.75, ROOFLINE),
+        ]
+    return [*rows, ("First-call stencil", record.of(*STENCILS), "first_share", None, first)]
+
+
 def _speed_rows(record: Record) -> list[list[str]]:
     rows, every = [], record.of(*SUITES)
     targets = _cpu_targets(record) if record.device == "cpu" else _gpu_targets(record)
-    for title, results, figure, target, meaning in targets + _program_targets(record):
+    targets += _program_targets(record) + _stencil_targets(record)
+    for title, results, figure, target, meaning in targets:
         if count := len(_known(results, figure)):
             mean = _mean(results, figure)
             wanted = f"{_show(target, figure)} {meaning}" if target else f"none; {meaning}"
@@ -202,6 +239,20 @@ def _extra_memory_rows(record: Record) -> list[list[str]]:
     return rows
 
 
+def _field_memory_rows(record: Record) -> list[list[str]]:
+    """Tiles are left out of the verdict as far as the caches hold them, but not of the figure."""
+    updated = [(r, r.case.updated_bytes) for r in record.results if isinstance(r.case, Stencil)]
+    loops = [(result, size) for result, size in updated if result.own and result.case.passes > 1]
+    if not loops:
+        return []
+    above = sum(result.scratch > size + record.cache_bytes for result, size in loops)
+    copies, name = max((result.scratch / size, result.case.name) for result, size in loops)
+    wanted, worst = "a copy of each updated field, and the caches", f"{copies:.2f} copies ({name})"
+    return [
+        ["Extra memory", str(len(loops)), wanted, f"{above} above it", worst, verdict(not above)]
+    ]
+
+
 def _compiling_rows(record: Record) -> list[list[str]]:
     rows, once, long = [], record.compiling.get("1"), record.compiling.get(str(COPIES))
     if once:
@@ -230,16 +281,16 @@ def _latency_rows(record: Record) -> list[list[str]]:
 
 def target_rows(record: Record) -> list[list[str]]:
     parts = _speed_rows, _latency_rows, _compiling_rows, _memory_rows, _extra_memory_rows
-    return [row for part in parts for row in part(record)]
+    return [row for part in (*parts, _field_memory_rows) for row in part(record)]
 
 
 def bands_table(record: Record) -> str:
     """Each suite whole, then split by the roofline time of its cases."""
-    rows, figures = [], {"Of roofline": "efficiency", "First call": "first_share"}
+    rows, figures = [], dict(SHARES)
     if record.device == "cpu":
         figures |= {"In Python": "python_speedup", "Over libraries": "library_speedup"}
     figures["Over all peers"] = "speedup"
-    for suite in SUITES:
+    for suite in STATEMENTS + PROGRAMS:
         bands: dict[str, list[Result]] = {}
         for result in sorted(record.of(suite), key=lambda result: result.roofline):
             band = next(name for name, top in BANDS.items() if result.roofline < top)
@@ -265,6 +316,19 @@ def chemistry_table(results: list[Result]) -> str:
     )
 
 
+def stencils_table(results: list[Result]) -> str:
+    """Small grids and large ones are different problems, so each case is shown."""
+    rows, peers = [], list(dict.fromkeys(name for result in results for name in result.peers))
+    for result in sorted(results, key=lambda result: SUITES.index(result.suite)):
+        case, seconds = result.case, result.seconds
+        rows.append([case.name, case.type, "×".join(map(str, case.extents.values()))])
+        rows[-1] += [duration(seconds), *(_show(getattr(result, f), f) for f in SHARES.values())]
+        rows[-1] += [_show(result.peers.get(name, math.nan) / seconds, "speedup") for name in peers]
+        rows[-1].append(f"{result.scratch / 2**20:.1f}")
+    over = [f"Over {name}" for name in peers]
+    return table(["Case", "Type", "Grid", "Time", *SHARES, *over, "Extra MiB"], rows)
+
+
 def peers_table(record: Record) -> str:
     rows = []
     for name, text in record.peers.items():
@@ -286,7 +350,7 @@ def remarks(record: Record) -> list[str]:
         lines.append(f"Tilewright failed on these cases, left out above: {', '.join(failed)}.\n")
     if record.unmeasured:
         lines.append(f"Time ran out before {len(record.unmeasured)} of the cases chosen.\n")
-    if beaten := [result.case.name for result in record.results if result.efficiency > 1.1]:
+    if beaten := [r.case.name for r in record.results if r.efficiency > 1.1 * r.case.passes]:
         cause = "was measured too low" if record.device == "cpu" else "leaves out the GPU's cache"
         lines.append(f"The roofline {cause}, as these beat it: {', '.join(beaten)}.\n")
     return lines
@@ -294,10 +358,12 @@ def remarks(record: Record) -> list[str]:
 
 def summary(record: Record) -> str:
     tables = [table(HEADER, target_rows(record)), *remarks(record)]
-    if record.of(*SUITES):
+    if record.of(*STATEMENTS, *PROGRAMS):
         tables.append(bands_table(record))
     if chemistry := record.of("ccsd-t", "ccsd", "fused"):
         tables.append(chemistry_table(chemistry))
+    if stencils := record.of(*STENCILS):
+        tables.append(stencils_table(stencils))
     if record.peers:
         tables.append(peers_table(record))
     return "\n".join(tables)
