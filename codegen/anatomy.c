@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "codegen/components.h"
 #include "codegen/graph.h"
 #include "codegen/masks.h"
 
@@ -130,12 +131,14 @@ static void find_stages(tw_anatomy *anatomy)
     char states[anatomy->root + 1];
     memset(states, UNSEEN, sizeof states);
     states[anatomy->root] = SEEN;
+    tw_axes components = tw_group_components(g); /* which share their values within a box */
     for (int n = anatomy->root; n >= 0; n--) {
         const tw_node *node = &g->nodes[n];
         if (states[n] == UNSEEN || !node->uses)
             continue;
         /* A product that is added must stay in place: it rounds as a fused multiply-add. */
-        bool is_reused = node->uses != (g->parallel | g->reduced) || states[n] == SHIFTED;
+        bool is_reused =
+            (node->uses | components) != (g->parallel | g->reduced) || states[n] == SHIFTED;
         if (states[n] != ADDED_PRODUCT && is_worth_staging(anatomy, n, is_reused)) {
             add_stage(anatomy, n, false);
             if (anatomy->stage_count > TW_MAX_REUSED)

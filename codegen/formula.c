@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "codegen/components.h"
 #include "codegen/graph.h"
 #include "codegen/indirect.h"
 
@@ -387,6 +388,11 @@ static tw_bundle evaluate(walk *w, place *at, int n)
     return at->values[n];
 }
 
+static tw_bundle evaluate_over(void *context, const tw_frame *frame, int n)
+{
+    return evaluate(context, find_place(context, frame), n);
+}
+
 tw_bundle tw_formula_evaluate(const tw_formulas *formulas, const tw_frame *frame, int node,
                               tw_bundle total)
 {
@@ -394,6 +400,11 @@ tw_bundle tw_formula_evaluate(const tw_formulas *formulas, const tw_frame *frame
     for (int n = 0; n < node && tw_node_scatters(formulas->group, node); n++)
         if (formulas->group->nodes[n].kind == TW_NODE_WRITTEN)
             w.written = tw_totals_declare(w.ir, TW_OP_ADD, TW_I64, frame->vector_count);
+    tw_bundle whole = node == formulas->group->result
+                          ? tw_components_evaluate(formulas->group, frame, evaluate_over, &w)
+                          : (tw_bundle){0};
+    if (whole.real)
+        return whole;
     return tw_bundle_convert(w.ir, evaluate(&w, find_place(&w, frame), node), frame->vector_count,
                              formulas->group->nodes[node].type);
 }

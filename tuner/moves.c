@@ -1,4 +1,5 @@
 /* Keeps a processor's schedules within the space, and moves between neighbours in it. */
+#include "codegen/components.h"
 #include "codegen/cpu/ahead.h"
 #include "codegen/cpu/join.h"
 #include "tuner/model.h"
@@ -62,6 +63,7 @@ bool tw_nests_repair(tw_space *space, tw_schedule *s)
     s->run_time = space->problem.run_time;
     if (tw_model_is_sweep(anatomy))
         fill_vectors(anatomy, s);
+    tw_components_fit_box(anatomy->group, anatomy->lanes >> s->narrow, s->box);
     repair_tiles(anatomy->group, s);
     for (int stage = 0; stage < anatomy->stage_count; stage++)
         if (anatomy->stages[stage].is_turned && s->places[stage] > TW_AT_INNER)

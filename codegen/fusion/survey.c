@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "codegen/fusion/proofs.h"
+#include "codegen/instance/unrolling.h"
 
 enum { DIVISION_COST = 10, FUNCTION_COST = 20 };
 
@@ -29,6 +30,7 @@ double tw_operation_cost(const tw_expr *expr)
 bool tw_survey_is_long(const tw_survey *survey, const tw_expr *expr)
 {
     return expr->op == TW_OP_REDUCE &&
+           !(expr->id < survey->program->expr_count && survey->is_written_out[expr->id]) &&
            tw_span_volume(expr->indices, expr->index_count) > survey->long_terms;
 }
 
@@ -221,7 +223,8 @@ tw_survey tw_survey_make(tw_arena *arena, const tw_program *program, int long_te
                         TW_NEW(arena, tw_facts, program->stage_count),
                         TW_NEW(arena, tw_facts *, program->expr_count),
                         TW_NEW(arena, bool, program->index_count),
-                        .long_terms = long_terms};
+                        .long_terms = long_terms,
+                        .is_written_out = tw_unrolling_survey(arena, program).sums};
     read_block((reader){arena, .survey = &survey}, program->body, 0);
     mark_strays(&survey, program->body);
     return survey;

@@ -32,10 +32,11 @@ typedef struct {
 typedef struct {
     const tw_program *program;
     int count;
-    tw_facts *stages;   /* by stage id */
-    tw_facts **unnamed; /* by expression id */
-    bool *is_counter;   /* by index id */
-    int long_terms;     /* a reduction of more terms is long */
+    tw_facts *stages;           /* by stage id */
+    tw_facts **unnamed;         /* by expression id */
+    bool *is_counter;           /* by index id */
+    int long_terms;             /* a reduction of more terms is long */
+    const bool *is_written_out; /* by expression id */
     int visit;
 } tw_survey;
 

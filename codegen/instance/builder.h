@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "codegen/instance/interval.h"
+#include "codegen/instance/unrolling.h"
 #include "codegen/plan/steps.h"
 
 enum { TW_MAX_COUNTERS = 16, TW_VARIABLES = TW_MAX_AXES + TW_MAX_COUNTERS, TW_MEMO_SLOTS = 256 };
@@ -63,6 +64,8 @@ typedef struct {
     int counter_count;
     tw_interval *bounds; /* by node, as far as they have been needed */
     int bound_count;
+
+    const tw_unrolling *unrolling; /* or NULL */
 
     const tw_fact *facts;
     int reliances;      /* counts the uses of facts */
@@ -224,6 +227,27 @@ int tw_domain_fault(tw_builder *b, const tw_domain *domain, int fault);
 int tw_range_loop(tw_builder *b, const tw_axis_range *range, tw_op reducer, int term);
 
 tw_made tw_convert_reduction(tw_builder *b, const tw_scope *s, const tw_expr *expr);
+
+/* written_out.c */
+
+bool tw_form_is_constant(const tw_builder *b, const tw_form *form);
+
+/* A read of a table: a constant, if its subscripts are. */
+tw_made tw_convert_entry(tw_builder *b, const tw_scope *s, const tw_expr *expr);
+tw_made tw_write_out_reduction(tw_builder *b, const tw_scope *s, const tw_expr *expr,
+                               tw_op reducer);
+
+/* folding.c */
+
+/* The result of an operation if constants let it be simplified, or TW_NONE. Unless `is_free`, it
+ * has the same bits. */
+int tw_fold(tw_builder *b, tw_op op, tw_type type, int x, int y, bool is_free);
+
+/* The sum of floats, with common factors and divisors taken out. Changes `terms`. */
+int tw_fold_sum(tw_builder *b, int *terms, int count);
+
+/* False if unrolling has made `*truth` a constant 0. It becomes TW_NONE if it is any constant. */
+bool tw_truth_may_hold(const tw_builder *b, int *truth);
 
 /* reads.c */
 

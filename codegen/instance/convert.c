@@ -60,7 +60,8 @@ static tw_made convert_anew(tw_builder *b, const tw_scope *s, const tw_expr *exp
     case TW_OP_INDEX:
         return (tw_made){tw_form_node(b, tw_form_of(b, s, expr, &fault)), TW_NONE};
     case TW_OP_READ:
-        return tw_convert_read(b, s, expr);
+        return (b->unrolling && expr->tensor->table ? tw_convert_entry : tw_convert_read)(b, s,
+                                                                                          expr);
     case TW_OP_TEMPORARY:
         return tw_convert_temporary(b, s, expr);
     case TW_OP_REDUCE:

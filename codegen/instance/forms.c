@@ -106,8 +106,18 @@ static const tw_form *find_form(tw_builder *b, const tw_scope *s, const tw_expr 
         return tw_form_sum(b, form, find_form(b, s, expr->args[1], depth + 1, fault),
                            expr->op == TW_OP_ADD ? 1 : -1);
     }
+    if (b->unrolling && expr->op == TW_OP_MUL && depth < DEEPEST_SUM) {
+        const tw_form *x = find_form(b, s, expr->args[0], depth + 1, fault);
+        const tw_form *y = find_form(b, s, expr->args[1], depth + 1, fault);
+        if (tw_form_is_constant(b, x))
+            return tw_form_sum(b, tw_form_constant(b, 0), y, x->constant);
+        if (tw_form_is_constant(b, y))
+            return tw_form_sum(b, tw_form_constant(b, 0), x, y->constant);
+    }
     tw_made made = tw_convert(b, s, expr);
     *fault = tw_fault_join(b, *fault, made.fault);
+    if (b->unrolling && tw_node_at(b, made.value)->kind == TW_NODE_CONSTANT)
+        return tw_form_constant(b, tw_node_at(b, made.value)->constant.integer);
     return tw_form_of_node(b, tw_graph_cast(b->graph, made.value, TW_I64));
 }
 
@@ -127,6 +137,10 @@ const tw_form **tw_forms_of(tw_builder *b, const tw_scope *s, const tw_expr *con
 
 int tw_form_node(tw_builder *b, const tw_form *form)
 {
+    if (b->unrolling && form->scale && form->constant) { /* a site's components share the rest */
+        tw_form *rest = tw_form_sum(b, form, tw_form_constant(b, form->constant), -1);
+        return tw_make_by(b, TW_OP_ADD, tw_form_node(b, rest), form->constant);
+    }
     int sum = form->scale && !form->constant ? TW_NONE : tw_make_integer(b, form->constant);
     if (form->scale) {
         int rest = scaled_node(b, form->rest, form->scale);

@@ -95,15 +95,11 @@ tw_writing tw_writing_start(tw_arena *arena, const tw_homes *homes, const tw_sta
     return w;
 }
 
-bool tw_writing_fill(tw_writing *w)
+int tw_writing_value(tw_writing *w)
 {
     tw_builder *b = w->points.b;
     tw_graph *graph = b->graph;
     const tw_stage *stage = w->stage;
-    if (w->points.loop_count || w->colliding ||
-        !tw_home_holds(b, w->output, w->subscripts, w->rank))
-        return false;
-    tw_home_write(b, w->output, w->subscripts, w->rank);
     tw_points_mask(&w->points, stage->condition);
     tw_type type = w->output->buffer.type;
     int value = tw_points_value(&w->points, stage->value);
@@ -116,7 +112,36 @@ bool tw_writing_fill(tw_writing *w)
     if (w->points.mask != TW_NONE)
         value =
             tw_make_choice(b, w->points.mask, value, tw_graph_leaf(graph, TW_NODE_READ, type, 0));
-    graph->group.result = value;
+    return value;
+}
+
+/* False, with nothing changed, if the statement is not to be unrolled or would be too large. */
+static TW_OWN_FRAME bool fill_unrolled(const tw_writing *w)
+{
+    tw_builder *b = w->points.b;
+    const tw_unrolling *unrolling = tw_unrolling_find(b->arena, b->homes->temporaries, w->stage);
+    if (!unrolling || b->status != TW_OK)
+        return false;
+    const tw_builder *before = tw_arena_copy(b->arena, b, 1, sizeof *b);
+    const tw_instance *instance = tw_arena_copy(b->arena, b->instance, 1, sizeof *instance);
+    b->unrolling = unrolling;
+    b->graph->group.result = tw_write_out_components(w);
+    if (b->status == TW_OK)
+        return true;
+    *b = *before;
+    *b->instance = *instance;
+    return false;
+}
+
+bool tw_writing_fill(tw_writing *w)
+{
+    tw_builder *b = w->points.b;
+    if (w->points.loop_count || w->colliding ||
+        !tw_home_holds(b, w->output, w->subscripts, w->rank))
+        return false;
+    tw_home_write(b, w->output, w->subscripts, w->rank);
+    if (!fill_unrolled(w))
+        b->graph->group.result = tw_writing_value(w);
     return true;
 }
 

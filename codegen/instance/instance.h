@@ -11,6 +11,7 @@
 typedef struct {
     bool exists;
     bool is_shared;   /* a temporary that is read at more than one place */
+    bool is_local;    /* see tw_locals */
     bool may_fail;    /* a stored temporary whose readers must check the elements that they read */
     bool is_confined; /* a stored temporary that has no value outside it */
     tw_buffer buffer;
@@ -36,10 +37,11 @@ typedef struct {
     int storage_count;
     tw_move *moves; /* a buffer that moves shares its storage with others */
     int move_count;
-    bool is_empty; /* it assigns nothing */
-    bool may_fail; /* the group itself never fails: it gives some value there */
-    bool is_part;  /* of a statement, rather than all of it */
-    bool aliases;  /* a gather or another buffer may read an element of the output */
+    bool is_empty;        /* it assigns nothing */
+    bool may_fail;        /* the group itself never fails: it gives some value there */
+    bool is_part;         /* of a statement, rather than all of it */
+    bool aliases;         /* a gather or another buffer may read an element of the output */
+    bool has_written_sum; /* a long one was written out */
 } tw_instance;
 
 /* The range of an index, if its bounds are constants. */

@@ -18,6 +18,12 @@ static tw_made convert_given(tw_builder *b, const tw_scope *s, const tw_expr *co
 static tw_made convert_conditional(tw_builder *b, const tw_scope *s, const tw_expr *expr)
 {
     tw_made test = tw_convert(b, s, expr->args[0]);
+    int truth = test.value;
+    bool may_hold = tw_truth_may_hold(b, &truth);
+    if (truth == TW_NONE && expr->op == TW_OP_IF) {
+        tw_made branch = tw_convert(b, s, expr->args[may_hold ? 1 : 2]);
+        return (tw_made){branch.value, tw_fault_join(b, test.fault, branch.fault)};
+    }
     tw_node node = {TW_NODE_APPLY, expr->op, expr->type, .args = {test.value, TW_NONE, TW_NONE}};
     int fault = test.fault;
     for (int i = 1; i < expr->count; i++) {
@@ -37,6 +43,10 @@ static TW_OWN_FRAME tw_made convert_pick(tw_builder *b, const tw_scope *s, const
     tw_check check = {expr->where, NULL, "[...]", "read", .high = expr->count - 1};
     picked.fault = tw_fault_join(b, picked.fault, tw_fault_outside(b, check, place));
     tw_interval bounds = tw_form_bounds(b, place, NULL);
+    if (b->unrolling && tw_form_is_constant(b, place) && tw_form_stays(b, place, 0, check.high)) {
+        tw_made entry = tw_convert(b, s, expr->args[place->constant + 1]);
+        return (tw_made){entry.value, tw_fault_join(b, picked.fault, entry.fault)};
+    }
     b->irregularities++;
     for (int64_t k = tw_max(bounds.least, 0); k <= tw_min(bounds.most, expr->count - 2); k++) {
         int is_it = tw_make_comparison(b, TW_OP_EQ, tw_form_node(b, place), tw_make_integer(b, k));
@@ -95,6 +105,11 @@ static int find_fault(tw_builder *b, const tw_expr *expr, int operand)
 
 static int find_value(tw_builder *b, const tw_expr *expr, int x, int y)
 {
+    int folded = b->unrolling ? tw_fold(b, expr->op, expr->type, x, y,
+                                        tw_unrolling_folds(b->unrolling, expr))
+                              : TW_NONE;
+    if (folded != TW_NONE)
+        return folded;
     if (expr->op == TW_OP_POW && is_multiplied_out(expr))
         return multiply_out(b->graph, x, expr->args[1]->constant.integer);
     if (b->in_mask && expr->op >= TW_OP_LT && expr->op <= TW_OP_NE)

@@ -44,6 +44,12 @@ tw_writing tw_writing_start(tw_arena *arena, const tw_homes *homes, const tw_sta
 /* If the output is a strided box, finishes the instance so. */
 bool tw_writing_fill(tw_writing *writing);
 
+/* What the output holds afterwards, at the writing's points. */
+int tw_writing_value(tw_writing *writing);
+
+/* written_out.c: the same, with a formula for each component. */
+int tw_write_out_components(const tw_writing *writing);
+
 /* faces.c: adds the kernels of a box that is filled. */
 tw_status tw_writing_add(const tw_writing *writing, tw_steps *steps);
 

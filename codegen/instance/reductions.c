@@ -183,6 +183,8 @@ tw_made tw_convert_reduction(tw_builder *b, const tw_scope *s, const tw_expr *ex
     static const tw_op reducers[TW_REDUCE_COUNT] = {TW_OP_ADD, TW_OP_MUL, TW_OP_MIN, TW_OP_MAX,
                                                     TW_OP_MIN, TW_OP_MAX, TW_OP_MAX};
     tw_op reducer = reducers[expr->reducer];
+    if (tw_unrolling_writes_out(b->unrolling, expr))
+        return tw_write_out_reduction(b, s, expr, reducer);
     bool finds = expr->reducer == TW_REDUCE_ARGMIN || expr->reducer == TW_REDUCE_ARGMAX;
     pass first = start_pass(b, s, expr, finds);
     if (tw_domain_is_empty(&first.domain))

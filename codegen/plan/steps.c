@@ -7,6 +7,7 @@
 
 #include "base/numbers.h"
 #include "codegen/fusion/proofs.h"
+#include "codegen/instance/unrolling.h"
 #include "codegen/plan/counters.h"
 #include "codegen/plan/groups.h"
 #include "codegen/plan/invariants.h"
@@ -31,6 +32,7 @@ typedef struct {
     int stage_count; /* the program's, and the parts of statements that were cut */
     tw_homes homes;
     const tw_sharing *sharings; /* by stage id */
+    const bool *locals;         /* likewise */
     size_t largest;             /* bytes of any one tensor */
     bool is_fused;              /* inside a loop that is `is_on_chip` */
     tw_steps *steps;
@@ -196,9 +198,10 @@ static const tw_stage *cut_into_parts(planner *p, const tw_stage *stage)
 static void consider_storing(planner *p, const tw_stage *stage)
 {
     p->temporaries[stage->id].is_shared = p->sharings[stage->id].is_shared;
+    p->temporaries[stage->id].is_local = p->locals[stage->id];
     tw_home home;
     tw_instance instance;
-    if (!house_temporary(stage, &home))
+    if (p->locals[stage->id] || !house_temporary(stage, &home))
         return;
     reasons wanted = find_reasons(p, stage, &home.buffer);
     if ((!wanted.long_sum && !wanted.gather) || home.buffer.high == 0)
@@ -208,7 +211,7 @@ static void consider_storing(planner *p, const tw_stage *stage)
         const tw_stage *rest = cut_into_parts(p, stage);
         if (rest != stage && make_instance(p, rest, &home, &instance))
             store_temporary(p, stage, &home, &instance);
-    } else if ((wanted.long_sum && has_long_sum(&instance.graph) &&
+    } else if ((wanted.long_sum && (instance.has_written_sum || has_long_sum(&instance.graph)) &&
                 !is_sparsely_read(&instance.graph.group, &p->sharings[stage->id])) ||
                (wanted.gather && has_gather(&instance.graph.group))) {
         store_temporary(p, stage, &home, &instance);
@@ -358,6 +361,7 @@ tw_status tw_steps_plan(tw_arena *arena, const tw_program *program, const tw_vie
                  .tensors = TW_NEW(arena, tw_home, program->tensor_count + 1),
                  .counters = TW_NEW(arena, tw_home, program->index_count),
                  .sharings = tw_sharing_find(arena, program),
+                 .locals = tw_unrolling_survey(arena, program).temporaries,
                  .steps = steps,
                  .err = err};
     do

@@ -410,6 +410,7 @@ static const struct {
     {"control", draw_control, 3, true},
     {"networks", draw_network, 3, true},
     {"pipelines", draw_pipeline, 3, false},
+    {"sites", draw_sites, 2, false},
     {"large_contractions", draw_large_contraction, 0, false},
 };
 

@@ -93,12 +93,13 @@ void script_define(script *s);
 void script_redefine(script *s);
 void script_emit(script *s);
 
-/* The families, in draw_blocks.c and draw_networks.c. */
+/* The families, in draw_blocks.c, draw_networks.c and draw_sites.c. */
 void draw_assignments(drawing *d);
 void draw_scatters(drawing *d);
 void draw_emits(drawing *d);
 void draw_control(drawing *d);
 void draw_network(drawing *d);
 void draw_pipeline(drawing *d);
+void draw_sites(drawing *d);
 
 #endif

@@ -111,7 +111,7 @@ static void make_views(const test_problem *problem, tw_view *views)
 
 tw_status test_problem_try_evaluating(test_problem *problem, tw_error *err)
 {
-    tw_view views[TEST_MAX_TENSORS];
+    tw_view views[TEST_MAX_TENSORS] = {0};
     make_views(problem, views);
     release_lists(problem);
     return tw_program_evaluate(problem->program, views, 0, problem->lists, err);
@@ -125,7 +125,7 @@ void test_problem_evaluate(test_problem *problem)
 
 tw_status test_problem_plan(test_problem *problem, const tw_settings *settings, tw_error *err)
 {
-    tw_view views[TEST_MAX_TENSORS];
+    tw_view views[TEST_MAX_TENSORS] = {0};
     make_views(problem, views);
     tw_executable_destroy(problem->executable);
     problem->executable = NULL;

@@ -1,4 +1,5 @@
 /* Keeps a GPU's schedules within the space, and moves between neighbours in it. */
+#include "codegen/components.h"
 #include "tuner/gpu/blocks.h"
 
 static int count_warps(const tw_schedule *s)
@@ -8,6 +9,9 @@ static int count_warps(const tw_schedule *s)
 
 static void repair_tiles(const tw_group *g, tw_schedule *s)
 {
+    tw_components_fit_box(g, 1, s->box);
+    TW_EACH_AXIS (axis, tw_group_components(g))
+        s->inner[axis] = g->extents[axis];
     TW_EACH_AXIS (axis, g->parallel | g->reduced) {
         int64_t extent = g->extents[axis], inner = tw_max(tw_min(s->inner[axis], extent), 1);
         int64_t tiles = tw_divide_up(extent, inner),

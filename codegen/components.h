@@ -1,0 +1,31 @@
+/* A group whose components each have a formula of their own. Their axes are parallel ones, and the
+ * result is a tree of choices by position, so every schedule is right; but only a box that holds
+ * whole sites computes just once what their components share. */
+#ifndef TW_CODEGEN_COMPONENTS_H
+#define TW_CODEGEN_COMPONENTS_H
+
+#include "codegen/formula.h"
+#include "codegen/graph.h"
+
+/* As the `which` of a choice: its test is that a position equals a constant. */
+enum { TW_COMPONENT = 1 };
+
+/* The node that gives values[k] at combination k of `axes`, in which the last is the fastest. */
+int tw_components_join(tw_graph *graph, const int *axes, int count, const int *values);
+
+/* The axes that the result chooses by. */
+tw_axes tw_group_components(const tw_group *group);
+
+/* Makes a box hold whole sites: `sites` of them, or as near as the extents allow, along the
+ * output's fastest axes. Leaves it alone if the group has no components. */
+void tw_components_fit_box(const tw_group *group, int sites, int64_t *box);
+
+/* Evaluates a node over a frame. */
+typedef tw_bundle tw_evaluator(void *context, const tw_frame *frame, int node);
+
+/* Evaluates the result, one component at a time over the frame's sites. Gives no values if it is
+ * not a choice of components, or if which of them the frame holds is known only at run time. */
+tw_bundle tw_components_evaluate(const tw_group *group, const tw_frame *frame,
+                                 tw_evaluator *evaluate, void *context);
+
+#endif
