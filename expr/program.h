@@ -64,6 +64,7 @@ typedef struct {
     bool is_required; /* an argument that the caller must pass */
     bool has_default; /* a scalar with a default */
     bool is_private;  /* fusion's slice: each pass of its loop writes it before reading it */
+    bool is_fleeting; /* such a slice, whose statements in one block write all that is read */
     tw_value default_value;
     const void *table;     /* TW_ROLE_TABLE: the elements, row-major */
     const tw_view *layout; /* TW_ROLE_TEMP: NULL, or the strides that generated code gives it */

@@ -37,6 +37,7 @@ static void note_use(survey *v, int storage)
     const tw_storage *s = &e->plan.storages[storage];
     bool carries = storage < e->program->tensor_count || s->starts_zero || s->is_sliced;
     carries &= !e->is_on_chip[storage];
+    carries &= storage >= e->program->tensor_count || !e->program->tensors[storage]->is_fleeting;
     if (l->first == TW_NONE)
         l->first = carries && v->depth ? v->around[0] : v->step;
     l->last = (int)tw_max(l->last, v->step);

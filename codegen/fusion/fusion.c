@@ -8,6 +8,7 @@
 #include "codegen/fusion/cluster.h"
 #include "codegen/fusion/finish.h"
 #include "codegen/fusion/merge.h"
+#include "codegen/fusion/stencil.h"
 #include "codegen/fusion/temps.h"
 #include "codegen/graph.h"
 
@@ -91,6 +92,17 @@ static bool tile(pass *p, tw_cluster *cluster, tw_tiled *tiled)
     return true;
 }
 
+static TW_OWN_FRAME bool tile_stencil(pass *p, const tw_statement *statement, tw_draft *draft)
+{
+    tw_stencil stencil;
+    if (statement->kind != TW_STATEMENT_ASSIGN ||
+        !tw_stencil_find(p->maker.arena, p->finder.survey, statement->stage, &stencil) ||
+        !tw_stencil_choose(&stencil, p->options))
+        return false;
+    tw_stencil_build(&p->maker, &stencil, p->options, draft, &p->result);
+    return true;
+}
+
 static tw_block fuse_block(pass *p, tw_block block, int depth)
 {
     tw_arena *arena = p->maker.arena;
@@ -109,6 +121,8 @@ static tw_block fuse_block(pass *p, tw_block block, int depth)
             continue;
         }
         tw_statement statement = block.statements[s++];
+        if (tile_stencil(p, &statement, &draft))
+            continue;
         if (!statement.stage) {
             statement.body = fuse_block(p, statement.body, depth + (statement.counter != NULL));
             statement.otherwise = fuse_block(p, statement.otherwise, depth);

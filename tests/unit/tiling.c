@@ -15,7 +15,8 @@ static const char declarations[] =
     "tensors: {e: f64, f: f64, n: i64, x: 'f64[N]', y: 'f64[N]', z: 'f64[N]', h: 'i64[N]',\n"
     "  A: 'f64[N, N]', B: 'f64[N, N]', C: 'f64[N, N]', P: 'f64[N, N] periodic', U: 'f64[N, K]',\n"
     "  W: 'f64[N, K]', F: 'f32[N, K]', s: f32, Z: 'c128[N, K]', c: c128, l: 'f64[*]',\n"
-    "  m: 'i64[*]', G: 'f64[N, N, K]', T: 'f64[N, N] temp'}\n";
+    "  m: 'i64[*]', G: 'f64[N, N, K]', T: 'f64[N, N] temp',\n"
+    "  M: 'f64[N, N] boundary(odd/mirror, constant(2*f)/clamp)'}\n";
 
 #define GRAM "'t[i,j] = U[i,k]*W[j,k]', "
 
@@ -178,6 +179,40 @@ static void drawn_tilings_keep_the_results(void **state)
     }
 }
 
+#define SLOPE "'d[i,j] = sqrt(P[i+1,j]) - P[i,j-2]', "
+
+static void drawn_stencil_tiles_keep_the_results(void **state)
+{
+    (void)state;
+    static const char *const cases[] = {
+        SLOPE "'g[i,j] = d[i,j]*d[i-1,j+1] + i', 'C[i,j] = g[i,j] - g[i+2,j-1]'",
+        SLOPE "'P[i,j] -= d[i,j] - d[i-1,j]'",
+        SLOPE "'C[i,j] = 2*C[i,j] + d[i,j]*d[i,j+1]'",
+        SLOPE "'C[j,i] += d[i,j+1] + d[0,j] + x[i]'",
+        SLOPE "'C[i,j] = d[j+1,i] - d[i,j]'",
+        SLOPE "'y[i] = d[i,i+1] + d[i-1,i]'",
+        SLOPE "'C[i,j] = d[2*i,j] - d[N-i,j+1] + d[i+j,j]'",
+        SLOPE "'a = sum[i,j](P[i,j])', 'P[i,j] = a*d[i,j+1]'",
+        SLOPE "'r[i] = sum[j](C[i,j])', 'C[i,j] = r[i]*d[i,j+1]'",
+        SLOPE "'v[i,j,q] = [d[i,j], 1, d[i+1,j]][q]*U[i,q]', "
+              "'G[i,j,q] = v[i,j,q] - v[i,j-1,2-q]'",
+        "'d[i,j] = A[i+1,j] - A[i,j-1]', 'g[i,j] = d[i,j]*d[i,j+1]', "
+        "'C[i,j] = g[i,j] - g[i-1,j] for interior'",
+        "'d[i,j] = M[i+1,j-2] + M[i-9,j+1]', 'C[i,j] = d[i,j+1]*d[i-1,j]'",
+        "'d[i] = x[i]^2 for 1 <= i < N', 'x[i-1] = d[i] + d[i+1] for 1 <= i < N-1'",
+        "{repeat: 0 <= r < 2, do: ['d[i,j] = G[i,j,r]*P[i+r,j]', "
+        "'G[i,j,r+1] = d[i,j] - d[i+1,j] for 0 <= i < N-1']}",
+    };
+    for (int c = 0; c < TW_COUNT(cases); c++) {
+        char spec[SPEC_BYTES];
+        test_problem problem;
+        open_equations(&problem, spec, cases[c], 7, 3);
+        if (compare_drawn(&problem, SEEDS) < SEEDS / 2)
+            fail_msg("seldom tiled: %s", cases[c]);
+        test_problem_close(&problem);
+    }
+}
+
 /* The square around the triangle holds elements whose formula would fail. */
 static void excluded_elements_are_not_evaluated(void **state)
 {
@@ -186,6 +221,9 @@ static void excluded_elements_are_not_evaluated(void **state)
         "'t[i,j] = sum[k](U[i-j,k]) for 0<=i<N, 0<=j<N', 'e = sum[i, 0 <= j <= i](t[i,j]^2)'",
         "'t[i,j] = sum[k](U[i,k]*W[j,k] * (7 // (i - j)))', 'y[i] = sum[j where i != j](t[i,j]^2)'",
         "'t[i,j] = sum[k](U[i+1,k]*W[j,k])', 'y[i] = if(i < N-1, sum[j](t[i,j]^2), 0)'",
+        "'d[i] = x[i]^2', 'y[i] = if(i < N-1, d[i+1], 0)'",
+        "'d[i] = 7 // (N - i) + P[i,0]', 'y[i] = if(i < N-1, d[i+1], 0)'",
+        "'d[i] = P[i,0] for 0 <= i < N', 'y[i] = if(i < N-1, d[i+1], 0)'",
     };
     for (int c = 0; c < TW_COUNT(cases); c++) {
         char spec[SPEC_BYTES];
@@ -448,6 +486,67 @@ static void a_statement_that_is_too_large_is_split(void **state)
     test_problem_close(&problem);
 }
 
+static const char *stages(char *equations, size_t size, int count)
+{
+    snprintf(equations, size, "'s0[i,j] = P[i,j]'");
+    for (int n = 1; n <= count; n++)
+        snprintf(equations + strlen(equations), size - strlen(equations),
+                 ", 's%d[i,j] = (s%d[i-1,j] + s%d[i+1,j] + s%d[i,j-1] + s%d[i,j+1]) / 4'", n, n - 1,
+                 n - 1, n - 1, n - 1);
+    snprintf(equations + strlen(equations), size - strlen(equations), ", 'C[i,j] = s%d[i,j]'",
+             count);
+    return equations;
+}
+
+static void stages_of_stages_take_less_memory_than_their_field(void **state)
+{
+    (void)state;
+    static const char *const targets[] = {"avx2", "sm_90"};
+    char spec[SPEC_BYTES], equations[SPEC_BYTES / 2];
+    test_problem problem;
+    open_equations(&problem, spec, stages(equations, sizeof equations, 24), 8191, 3);
+    for (int t = 0; t < TW_COUNT(targets); t++) {
+        tw_fusion fusion = fuse(&problem, targets[t], (tw_fusion_options){.threads = 1});
+        assert_true(fusion.note_count > 12);
+        test_expect_text(fusion.notes[0], "tiled C in tiles of");
+        test_expect_text(fusion.notes[1], "P: copied with its ghost cells");
+        /* Only two of the tiles are live at a time. */
+        double tile = scratch_elements(&problem, fusion.program) / (fusion.note_count - 1);
+        assert_true(2 * tile < 8191.0 * 8191 / (t ? 1 : 50));
+    }
+    test_problem_close(&problem);
+
+    /* One kernel keeps one level of temporaries by itself. */
+    open_equations(&problem, spec,
+                   "'d[i,j] = exp(A[i,j])/cos(B[i,j])', "
+                   "'C[i,j] = d[i-1,j] + d[i+1,j] + d[i,j-1] + d[i,j+1] for interior'",
+                   8191, 3);
+    assert_ptr_equal(fuse(&problem, "avx2", (tw_fusion_options){.threads = 1}).program,
+                     problem.program);
+    test_problem_close(&problem);
+}
+
+/* The cap makes the tiles small, and the prime extent moves the last ones back. */
+static void compiled_stencil_tiles_match_the_evaluator(void **state)
+{
+    (void)state;
+    char spec[SPEC_BYTES], equations[SPEC_BYTES / 2];
+    test_problem problem;
+    tw_error err;
+    int count;
+    open_equations(&problem, spec, stages(equations, sizeof equations, 4), 101, 3);
+    fill(&problem);
+    test_problem_evaluate(&problem);
+    const double *expected = gather(&problem, &count);
+    tw_settings settings = {.threads = 2, .memory = 100000};
+    test_require(test_problem_plan(&problem, &settings, &err), &err);
+    assert_in_range(tw_executable_work(problem.executable).scratch_bytes, 1000, settings.memory);
+    fill(&problem);
+    test_problem_run(&problem);
+    expect_same(&problem, expected, count);
+    test_problem_close(&problem);
+}
+
 static void only_formulas_that_must_fail_outside_their_axes_are_confined(void **state)
 {
     (void)state;
@@ -474,6 +573,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(drawn_tilings_keep_the_results),
+        cmocka_unit_test(drawn_stencil_tiles_keep_the_results),
+        cmocka_unit_test(stages_of_stages_take_less_memory_than_their_field),
+        TEST_IN_SANDBOX(compiled_stencil_tiles_match_the_evaluator),
         cmocka_unit_test(excluded_elements_are_not_evaluated),
         cmocka_unit_test(small_and_reorderable_programs_are_left_alone),
         cmocka_unit_test(large_temporaries_are_never_stored_whole),

@@ -1,0 +1,72 @@
+/* Multi-stage stencils: an assignment whose temporaries are read at shifted points is cut into
+ * tiles, and each tile computes the costly ones once, with their halos. See docs/fusion.md. */
+#ifndef TW_CODEGEN_FUSION_STENCIL_H
+#define TW_CODEGEN_FUSION_STENCIL_H
+
+#include "codegen/fusion/fusion.h"
+#include "codegen/fusion/tiled.h"
+#include "codegen/graph.h"
+
+enum { TW_MAX_LAYERS = 256, TW_MAX_STENCIL_RANK = 8 };
+
+/* The values that a subscript takes over the whole statement. */
+typedef struct {
+    int64_t least, most;
+    unsigned follows; /* the statement's indices that it moves with, a bit each */
+} tw_reach;
+
+/* One read of a layer by another. */
+typedef struct {
+    int layer;
+    const tw_expr *read;
+    double times; /* the terms of the short reductions around it */
+} tw_link;
+
+/* A temporary, a tensor with boundary rules, or the statement itself. */
+typedef struct {
+    const tw_stage *stage; /* NULL for a tensor */
+    const tw_expr *read;   /* one of its reads; NULL for the statement */
+    int rank;
+    bool is_reached;
+    tw_reach axes[TW_MAX_STENCIL_RANK];
+    unsigned picks; /* its axes whose index picks from a list in its own formula */
+    double work;    /* of that formula for one element, without its links */
+    int reads;
+    int link_count;
+    tw_link *links;
+    bool is_stored;                 /* in each tile; for a tensor, that makes its ghost cells */
+    int order[TW_MAX_STENCIL_RANK]; /* its axes in a tile's memory, slowest first */
+} tw_layer;
+
+typedef struct {
+    const tw_survey *survey;
+    const tw_stage *stage;
+    int count;
+    tw_layer *layers;  /* each follows those that it reads, so the statement is the last */
+    unsigned whole;    /* the statement's indices that cannot be cut */
+    bool reads_target; /* at other elements than the one that it writes */
+    int lanes;         /* elements to a cache line */
+    int64_t extents[TW_MAX_STENCIL_RANK], blocks[TW_MAX_STENCIL_RANK];
+    double saving; /* how many times more work inlining everything would be */
+} tw_stencil;
+
+/* False unless it is a stencil of temporaries, none of which can fail anywhere in its reach. */
+bool tw_stencil_find(tw_arena *arena, tw_survey *survey, const tw_stage *stage, tw_stencil *s);
+
+/* The layer that an expression reads, or TW_NONE. */
+int tw_stencil_layer(const tw_stencil *s, const tw_expr *read);
+
+/* The index of the statement whose tiles move an axis, or TW_NONE. */
+int tw_stencil_mover(const tw_stencil *s, const tw_reach *axis);
+
+/* How much of an axis one tile needs. */
+int64_t tw_stencil_length(const tw_stencil *s, const tw_reach *axis);
+
+/* Decides `is_stored`, `order` and `blocks`. False if the statement is best left as it is. */
+bool tw_stencil_choose(tw_stencil *s, const tw_fusion_options *options);
+
+/* Appends what replaces the statement to `draft`, and lines for `explain` to `fusion`. */
+void tw_stencil_build(tw_maker *maker, const tw_stencil *s, const tw_fusion_options *options,
+                      tw_draft *draft, tw_fusion *fusion);
+
+#endif
