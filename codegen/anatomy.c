@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "codegen/components.h"
 #include "codegen/graph.h"
+#include "codegen/indices.h"
 #include "codegen/masks.h"
 
 /* Integers that only count or compare do not narrow the vectors of a float formula. */
@@ -16,9 +17,11 @@ static int count_lanes(const tw_anatomy *anatomy, const bool *live)
     if (tw_target_is_gpu(anatomy->target))
         return 1;
     int widest = g->term == TW_NONE ? tw_types[tw_types[g->buffers[0].type].part].size : 1;
+    bool is_regular[g->node_count];
+    tw_indices_mark(g, is_regular);
     for (int n = 0; n <= anatomy->root; n++) {
         const tw_node *node = &g->nodes[n];
-        if (live[n] && (node->kind == TW_NODE_GATHER || node->over & g->ragged))
+        if (live[n] && ((node->kind == TW_NODE_GATHER && !is_regular[n]) || node->over & g->ragged))
             widest = tw_types[TW_I64].size;
         if (live[n] &&
             (!tw_type_is_integer(node->type) || node->kind == TW_NODE_READ || n == anatomy->root))

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "codegen/components.h"
+#include "codegen/edges.h"
 #include "codegen/graph.h"
+#include "codegen/indices.h"
 #include "codegen/indirect.h"
 
 enum { SHORT_CHAIN = 1024 };
@@ -15,6 +17,7 @@ typedef struct place {
     tw_frame frame;
     tw_bundle *values;
     struct place *next;
+    tw_scalars scalars; /* started when first needed */
 } place;
 
 typedef struct {
@@ -35,30 +38,16 @@ static place *find_place(walk *w, const tw_frame *frame)
         if (memcmp(p->frame.origin, frame->origin, bytes) == 0)
             return p;
     place *p = TW_NEW(w->ir->arena, place, 1);
-    *p =
-        (place){*frame, TW_NEW(w->ir->arena, tw_bundle, w->formulas->group->node_count), w->places};
+    *p = (place){*frame, TW_NEW(w->ir->arena, tw_bundle, w->formulas->group->node_count),
+                 .next = w->places};
     return w->places = p;
 }
 
-static tw_number number_at(tw_bundle bundle, int v)
+static tw_scalars *scalars_at(const walk *w, place *at)
 {
-    return (tw_number){bundle.real ? bundle.real[v] : TW_NONE,
-                       bundle.imag ? bundle.imag[v] : TW_NONE};
-}
-
-static void put(tw_ir *ir, tw_bundle *bundle, int count, int v, tw_number number)
-{
-    if (v == 0)
-        *bundle = tw_bundle_create(ir, count, number.imag != TW_NONE);
-    bundle->real[v] = number.real;
-    if (bundle->imag)
-        bundle->imag[v] = number.imag;
-}
-
-static tw_number constant(tw_ir *ir, tw_value value, bool with_imag)
-{
-    tw_value imag = {.type = value.type, .real = value.imag};
-    return (tw_number){tw_ir_constant(ir, value), with_imag ? tw_ir_constant(ir, imag) : TW_NONE};
+    if (!at->scalars.frame)
+        at->scalars = tw_scalars_start(w->formulas, &at->frame);
+    return &at->scalars;
 }
 
 static TW_OWN_FRAME tw_id positions(const tw_frame *frame, int v, int axis)
@@ -105,8 +94,8 @@ static tw_bundle combine(walk *w, place *at, tw_op op, tw_bundle left, int n, bo
     tw_bundle a = evaluate_factor(w, at, fuses ? node->args[0] : n, fuses && is_term), result = {0};
     tw_bundle b = fuses ? evaluate_factor(w, at, node->args[1], is_term) : result;
     for (int v = 0, count = at->frame.vector_count; v < count; v++) {
-        tw_number args[3] = {number_at(left, v), number_at(a, v), number_at(b, v)};
-        put(w->ir, &result, count, v,
+        tw_number args[3] = {tw_bundle_at(left, v), tw_bundle_at(a, v), tw_bundle_at(b, v)};
+        tw_bundle_put(w->ir, &result, count, v,
             fuses ? tw_arithmetic_multiply_add(w->ir, op == TW_OP_SUB, args[1], args[2], args[0])
                   : tw_arithmetic_apply(w->ir, op, node->type, node->type, args, 0));
     }
@@ -121,40 +110,23 @@ static tw_bundle apply(walk *w, place *at, const tw_node *node)
     if (node->op == TW_OP_ADD && is_fusable_product(w, args[0]))
         return combine(w, at, node->op, evaluate(w, at, args[1]), args[0], false);
     tw_bundle operands[3] = {{0}}, result = {0};
+    if (tw_node_chooses_by_index(node)) {
+        tw_bundle yes = evaluate(w, at, args[1]), no = evaluate(w, at, args[2]);
+        result = tw_edges_choose(scalars_at(w, at), args[0], yes, no);
+        if (result.real)
+            return result;
+    }
     for (int i = 0; i < 3 && args[i] != TW_NONE; i++)
         operands[i] = evaluate(w, at, args[i]);
     tw_type operand = w->formulas->group->nodes[args[0]].type;
     for (int v = 0, count = at->frame.vector_count; v < count; v++) {
-        tw_number numbers[3] = {number_at(operands[0], v), number_at(operands[1], v),
-                                number_at(operands[2], v)};
-        put(w->ir, &result, count, v,
+        tw_number numbers[3] = {tw_bundle_at(operands[0], v), tw_bundle_at(operands[1], v),
+                                tw_bundle_at(operands[2], v)};
+        tw_bundle_put(w->ir, &result, count, v,
             tw_arithmetic_apply(w->ir, node->op, operand, node->type, numbers,
                                 tw_frame_mask(&at->frame, v)));
     }
     return result;
-}
-
-tw_bundle tw_totals_declare(tw_ir *ir, tw_op reducer, tw_type type, int count)
-{
-    tw_number start = constant(ir, tw_reducer_identity(reducer, type), tw_type_is_complex(type));
-    tw_bundle variables = tw_bundle_create(ir, count, tw_type_is_complex(type));
-    for (int v = 0; v < count; v++) {
-        variables.real[v] = tw_ir_variable(ir, start.real);
-        if (variables.imag)
-            variables.imag[v] = tw_ir_variable(ir, start.imag);
-    }
-    return variables;
-}
-
-tw_bundle tw_totals_get(tw_ir *ir, tw_bundle variables, int count)
-{
-    tw_bundle values = tw_bundle_create(ir, count, variables.imag);
-    for (int v = 0; v < count; v++) {
-        values.real[v] = tw_ir_get(ir, variables.real[v]);
-        if (variables.imag)
-            values.imag[v] = tw_ir_get(ir, variables.imag[v]);
-    }
-    return values;
 }
 
 static uint32_t all_lanes(const tw_ir *ir)
@@ -186,21 +158,11 @@ static void accumulate(walk *w, place *at, tw_op reducer, int n, tw_bundle varia
     tw_bundle sums = combine(w, at, reducer, old, n, true);
     for (int v = 0; v < count; v++) {
 
-        assign(w->ir, variables.real[v], old.real[v], number_at(sums, v).real, kept ? kept[v] : 0);
+        assign(w->ir, variables.real[v], old.real[v], tw_bundle_at(sums, v).real, kept ? kept[v] : 0);
         if (variables.imag)
-            assign(w->ir, variables.imag[v], number_at(old, v).imag, number_at(sums, v).imag,
+            assign(w->ir, variables.imag[v], tw_bundle_at(old, v).imag, tw_bundle_at(sums, v).imag,
                    kept ? kept[v] : 0);
     }
-}
-
-tw_bundle tw_bundle_convert(tw_ir *ir, tw_bundle values, int count, tw_type type)
-{
-    tw_bundle result = {0};
-    for (int v = 0; v < count; v++) {
-        tw_number args[3] = {number_at(values, v)};
-        put(ir, &result, count, v, tw_arithmetic_apply(ir, TW_OP_CAST, type, type, args, 0));
-    }
-    return result;
 }
 
 /* Loops over `axes` with the last of them fastest, adding each term to `variables`. */
@@ -307,9 +269,14 @@ static tw_bundle reduce(walk *w, place *at, const tw_node *node)
 
 static TW_OWN_FRAME tw_bundle gather(walk *w, place *at, const tw_node *node)
 {
+    int n = (int)(node - w->formulas->group->nodes);
+    if (tw_node_nominal(node))
+        tw_edges_load(scalars_at(w, at), n, at->values);
+    if (at->values[n].real)
+        return at->values[n];
     tw_bundle offsets = evaluate(w, at, node->args[0]), result = {0};
     for (int v = 0, count = at->frame.vector_count; v < count; v++)
-        put(w->ir, &result, count, v,
+        tw_bundle_put(w->ir, &result, count, v,
             tw_indirect_read(w->ir, w->formulas->group, node->which, offsets.real[v],
                              tw_frame_mask(&at->frame, v)));
     return result;
@@ -327,7 +294,7 @@ static TW_OWN_FRAME tw_bundle scatter(walk *w, place *at, const tw_node *node)
             node->args[2] == TW_NONE
                 ? tw_ir_constant(ir, (tw_value){.type = TW_I64, .integer = 1})
                 : tw_arithmetic_value(ir, evaluate(w, at, node->args[2]).real[v], TW_I64);
-        tw_indirect_write(ir, &w->formulas->sites[0], node->which, number_at(values, v),
+        tw_indirect_write(ir, &w->formulas->sites[0], node->which, tw_bundle_at(values, v),
                           offsets.real[v], wanted.real[v], tw_frame_mask(&at->frame, v));
         if (w->written.real)
             tw_ir_set(
@@ -354,9 +321,9 @@ static tw_bundle compute(walk *w, place *at, const tw_node *node)
     case TW_NODE_CONSTANT:
     case TW_NODE_POSITION:
         for (int v = 0; v < count; v++)
-            put(w->ir, &result, count, v,
+            tw_bundle_put(w->ir, &result, count, v,
                 node->kind == TW_NODE_CONSTANT
-                    ? constant(w->ir, node->constant, tw_type_is_complex(node->type))
+                    ? tw_number_constant(w->ir, node->constant, tw_type_is_complex(node->type))
                     : (tw_number){positions(&at->frame, v, node->which), TW_NONE});
         return result;
     case TW_NODE_READ:

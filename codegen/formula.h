@@ -3,6 +3,7 @@
 #define TW_CODEGEN_FORMULA_H
 
 #include "codegen/frame.h"
+#include "codegen/ir/arithmetic.h"
 
 typedef struct {
     tw_ir *ir;
@@ -19,6 +20,12 @@ tw_bundle tw_formula_evaluate(const tw_formulas *formulas, const tw_frame *frame
 /* Variables that hold the running totals of a frame, starting at the reducer's identity. */
 tw_bundle tw_totals_declare(tw_ir *ir, tw_op reducer, tw_type type, int count);
 tw_bundle tw_totals_get(tw_ir *ir, tw_bundle variables, int count);
+
+/* Vector `v` of a bundle. Putting the first makes a bundle of `count`. */
+tw_number tw_bundle_at(tw_bundle bundle, int v);
+void tw_bundle_put(tw_ir *ir, tw_bundle *bundle, int count, int v, tw_number number);
+
+tw_number tw_number_constant(tw_ir *ir, tw_value value, bool with_imag);
 
 /* Casts values to `type`. */
 tw_bundle tw_bundle_convert(tw_ir *ir, tw_bundle values, int count, tw_type type);

@@ -14,7 +14,8 @@ static const int64_t FAR = (int64_t)1 << 32;
 
 typedef struct {
     int64_t offset;
-    int slot; /* where it is in the frame: (part * vectors + vector) * lanes + lane */
+    int slot;   /* where it is in the frame: (part * vectors + vector) * lanes + lane */
+    tw_id base; /* that the offset counts from; only a load has several */
 } element;
 
 void tw_grid_make(tw_ir *ir, int axis_count, const int64_t *box, tw_axes axes, tw_grid *grid)
@@ -92,54 +93,6 @@ void tw_frame_arrange(tw_frame *frame, const int *lanes, int lane_count, tw_axes
     }
 }
 
-void tw_site_make(tw_ir *ir, int pointer, int axis_count, const tw_layout *layout, tw_site *site)
-{
-    site->pointer = pointer;
-    site->layout = *layout;
-    site->guard = TW_NONE;
-    site->base = tw_ir_int(ir, layout->offset);
-    for (int axis = 0; axis < axis_count; axis++) {
-        site->origin[axis] = tw_ir_int(ir, 0);
-        site->strides[axis] = TW_NONE;
-    }
-}
-
-tw_site *tw_sites_make(tw_ir *ir, const tw_group *g)
-{
-    for (int b = 0; b < g->buffer_count; b++)
-        tw_ir_add_pointer(ir, (tw_ir_pointer){tw_types[g->buffers[b].type].part, .buffer = b});
-    tw_site *sites = TW_NEW(ir->arena, tw_site, g->access_count);
-    for (int a = 0; a < g->access_count; a++) {
-        tw_layout layout;
-        tw_layout_of_access(g, a, &layout);
-        tw_site_make(ir, g->accesses[a].buffer, g->axis_count, &layout, &sites[a]);
-    }
-    return sites;
-}
-
-tw_id tw_site_offset(tw_ir *ir, const tw_site *site, int axis_count, const tw_id *position)
-{
-    tw_id offset = site->base;
-    for (int axis = 0; axis < axis_count; axis++) {
-        const tw_digits *digits = &site->layout.axes[axis];
-        if (!digits->coarse)
-            continue;
-        tw_id along = tw_ir_add_scaled(ir, position[axis], site->origin[axis], -1);
-        if (site->strides[axis] != TW_NONE) {
-            offset = tw_ir_add_scaled(ir, offset,
-                                      tw_ir_scalar(ir, TW_IR_TIMES, along, site->strides[axis]), 1);
-            continue;
-        }
-        if (digits->split > 1) {
-            tw_id fine = tw_ir_scalar_by(ir, TW_IR_REMAINDER, along, digits->split);
-            offset = tw_ir_add_scaled(ir, offset, fine, digits->fine);
-            along = tw_ir_scalar_by(ir, TW_IR_DIVIDE, along, digits->split);
-        }
-        offset = tw_ir_add_scaled(ir, offset, along, digits->coarse);
-    }
-    return offset;
-}
-
 /* The offset of each point from the frame's origin. A box divides the digit that it lies in or is
  * a multiple of it, so these are the same for every box. */
 static int64_t *point_offsets(const tw_grid *grid, const tw_site *site)
@@ -179,6 +132,8 @@ static tw_ir_node memory_at(const tw_frame *frame, const tw_site *site, tw_id ba
 static int by_offset(const void *a, const void *b)
 {
     const element *x = a, *y = b;
+    if (x->base != y->base)
+        return x->base - y->base;
     return x->offset != y->offset ? (x->offset < y->offset ? -1 : 1) : x->slot - y->slot;
 }
 
@@ -196,7 +151,8 @@ static void sort_elements(element *elements, int count)
 static int window_end(const element *elements, int count, int start, int64_t span)
 {
     int end = start;
-    while (end < count && elements[end].offset - elements[start].offset < span)
+    while (end < count && elements[end].base == elements[start].base &&
+           elements[end].offset - elements[start].offset < span)
         end++;
     return end;
 }
@@ -217,7 +173,7 @@ void tw_frame_arrange_as(tw_frame *frame, const tw_site *site, tw_axes axes)
     count = 0;
     for (int i = 0; i < listed; i++)
         if (tw_frame_holds(frame, all[i], axes))
-            elements[count++] = (element){offsets[all[i]], all[i]};
+            elements[count++] = (element){offsets[all[i]], all[i], 0};
     sort_elements(elements, count);
     frame->vector_count = 0;
     for (int i = 0; i < count; frame->vector_count++)
@@ -242,18 +198,21 @@ static int list_elements(const tw_frame *frame, const tw_site *site, const int64
     int64_t part = request / frame->vector_count * site->layout.imaginary;
     for (int l = 0; l < lanes; l++)
         if (points[l] != TW_NONE)
-            elements[count++] = (element){offsets[points[l]] + part, request * lanes + l};
+            elements[count++] = (element){offsets[points[l]] + part, request * lanes + l, 0};
     return count;
 }
 
 /* Loads a vector that needs no shuffle, because it is one element or lies in order. */
-static tw_id load_directly(const tw_frame *frame, const tw_site *site, tw_id base,
-                           const element *elements, int count)
+static tw_id load_directly(const tw_frame *frame, const tw_site *site, const element *elements,
+                           int count)
 {
+    tw_id base = elements[0].base;
     tw_ir *ir = frame->grid->ir;
     bool same = true, in_order = true;
     uint32_t mask = 0;
     for (int i = 0; i < count; i++) {
+        if (elements[i].base != base)
+            return TW_NONE;
         same &= elements[i].offset == elements[0].offset;
         in_order &= elements[i].offset - elements[0].offset == elements[i].slot - elements[0].slot;
         mask |= 1U << elements[i].slot % ir->lanes;
@@ -268,7 +227,7 @@ static tw_id load_directly(const tw_frame *frame, const tw_site *site, tw_id bas
     return tw_ir_value(ir, load);
 }
 
-static void load_windows(const tw_frame *frame, const tw_site *site, tw_id base, element *elements,
+static void load_windows(const tw_frame *frame, const tw_site *site, element *elements,
                          int count, tw_lane *wanted)
 {
     tw_ir *ir = frame->grid->ir;
@@ -278,7 +237,7 @@ static void load_windows(const tw_frame *frame, const tw_site *site, tw_id base,
         uint32_t mask = 0;
         for (int i = start; i < end; i++)
             mask |= 1U << (elements[i].offset - elements[start].offset);
-        tw_ir_node load = memory_at(frame, site, base, mask == 1 ? TW_IR_BROADCAST : TW_IR_LOAD,
+        tw_ir_node load = memory_at(frame, site, elements[start].base, mask == 1 ? TW_IR_BROADCAST : TW_IR_LOAD,
                                     elements[start].offset);
         load.mask = mask == 1 ? 0 : mask;
         tw_id window = tw_ir_value(ir, load);
@@ -288,29 +247,45 @@ static void load_windows(const tw_frame *frame, const tw_site *site, tw_id base,
     }
 }
 
-tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site)
+tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_whence *sources, int requests)
 {
     tw_ir *ir = frame->grid->ir;
-    int lanes = ir->lanes, requests = frame->vector_count * tw_type_parts(site->layout.type);
-    const int64_t *offsets = point_offsets(frame->grid, site);
-    tw_id base = tw_site_offset(ir, site, frame->grid->axis_count, frame->origin);
+    int lanes = ir->lanes, count = 0;
     tw_id *values = TW_NEW(ir->arena, tw_id, requests);
     element *elements = TW_NEW(ir->arena, element, requests * lanes);
-    int count = 0;
     for (int r = 0; r < requests; r++) {
-        int listed = list_elements(frame, site, offsets, r, elements + count);
-        values[r] = load_directly(frame, site, base, elements + count, listed);
+        int listed = 0;
+        for (int slot = r * lanes; slot < (r + 1) * lanes; slot++)
+            if (sources[slot].base != TW_NONE)
+                elements[count + listed++] = (element){sources[slot].offset, slot, sources[slot].base};
+        values[r] = load_directly(frame, site, elements + count, listed);
         count += values[r] == TW_NONE ? listed : 0;
     }
     if (count) {
         tw_lane *wanted = TW_NEW(ir->arena, tw_lane, requests * lanes);
         for (int slot = 0; slot < requests * lanes; slot++)
             wanted[slot] = (tw_lane){values[slot / lanes], slot % lanes};
-        load_windows(frame, site, base, elements, count, wanted);
+        load_windows(frame, site, elements, count, wanted);
         tw_route(ir, wanted, requests, values);
     }
-    return (tw_bundle){values,
-                       requests > frame->vector_count ? values + frame->vector_count : NULL};
+    return values;
+}
+
+tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site)
+{
+    tw_ir *ir = frame->grid->ir;
+    int slots = frame->vector_count * ir->lanes, parts = tw_type_parts(site->layout.type);
+    const int64_t *offsets = point_offsets(frame->grid, site);
+    tw_id base = tw_site_offset(ir, site, frame->grid->axis_count, frame->origin);
+    tw_whence *sources = TW_NEW(ir->arena, tw_whence, slots * parts);
+    for (int slot = 0; slot < slots * parts; slot++) {
+        int point = frame->points[slot % slots];
+        sources[slot] = point == TW_NONE
+                          ? (tw_whence){TW_NONE, 0}
+                          : (tw_whence){base, offsets[point] + slot / slots * site->layout.imaginary};
+    }
+    tw_id *values = tw_sources_load(frame, site, sources, frame->vector_count * parts);
+    return (tw_bundle){values, parts == 2 ? values + frame->vector_count : NULL};
 }
 
 static element *sorted_elements(const tw_frame *frame, const tw_site *site, int *count)

@@ -22,6 +22,7 @@ typedef struct {
     int first[TW_MAX_AXES], end[TW_MAX_AXES];
     int vector_count;
     int *points; /* by vector, then lane; TW_NONE in a lane that holds nothing */
+    const struct tw_known *known; /* about where it lies: see codegen/scalars.h */
 } tw_frame;
 
 /* One value for each vector of a frame. `imag` is NULL for a real.
@@ -71,6 +72,16 @@ tw_site *tw_sites_make(tw_ir *ir, const tw_group *group);
 tw_id tw_site_offset(tw_ir *ir, const tw_site *site, int axis_count, const tw_id *position);
 
 tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site);
+
+/* Where a lane is to come from: `offset` reals after the scalar `base`, which is TW_NONE in a lane
+ * that holds nothing. */
+typedef struct {
+    tw_id base;
+    int64_t offset;
+} tw_whence;
+
+/* Loads `count` vectors from the site's pointer, given a source for each of their lanes. */
+tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_whence *sources, int count);
 
 /* The stores that would write a frame, in order of address, and the first point of each. */
 typedef struct {

@@ -23,7 +23,13 @@ static tw_estimate estimate(tw_space *space, const tw_schedule *s, const tw_cost
 
 double tw_choose_seconds(tw_space *space, const tw_schedule *schedule)
 {
-    return tw_space_estimate(space, schedule, &tw_usual_costs).seconds;
+    tw_arena arena = {0};
+    const tw_group *group = space->anatomy.group;
+    tw_space_annotate(space, &arena);
+    double seconds = tw_space_estimate(space, schedule, &tw_usual_costs).seconds;
+    space->anatomy.group = group;
+    tw_arena_release(&arena);
+    return seconds;
 }
 
 double tw_choose_score(tw_space *space, const tw_schedule *schedule, const tw_costs *costs)
@@ -129,7 +135,12 @@ tw_status tw_choose_attempt(const tw_problem *problem, int attempt, bool is_mino
         FIRST_EFFORT / (is_minor ? MINOR : 1) / (1 + problem->group->node_count / 24), 1);
     if (problem->berth.warps && !is_minor) /* nothing will tune it */
         effort = (int)tw_max(effort, FIRST_EFFORT / 2);
-    if (tw_choose(&space, &costs, effort, schedule))
+    tw_arena arena = {0};
+    tw_space_annotate(&space, &arena);
+    bool is_found = tw_choose(&space, &costs, effort, schedule);
+    space.anatomy.group = problem->group;
+    tw_arena_release(&arena);
+    if (is_found)
         return TW_OK;
     tw_tiling tiling;
     *schedule = tw_space_plain(&space);

@@ -22,6 +22,7 @@ typedef struct {
 } trial;
 
 struct tw_search {
+    tw_arena arena;
     tw_space space;
     int count;
     trial *trials;
@@ -87,15 +88,17 @@ tw_status tw_search_create(const tw_problem *problem, const tw_schedule *start, 
     (*search)->trials = trials;
     /* Seeded by the clock, so that tuning again tries other schedules. */
     tw_space_make(problem, (uint64_t)(tw_clock_seconds() * 1e6), &(*search)->space);
+    tw_space_annotate(&(*search)->space, &(*search)->arena);
     add_trial(*search, start);
-
     return TW_OK;
 }
 
 void tw_search_destroy(tw_search *search)
 {
-    if (search)
-        free(search->trials);
+    if (!search)
+        return;
+    tw_arena_release(&search->arena);
+    free(search->trials);
     free(search);
 }
 

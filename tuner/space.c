@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "codegen/indices.h"
 #include "tuner/gpu/blocks.h"
 #include "tuner/gpu/price.h"
 #include "tuner/nests.h"
@@ -113,6 +114,12 @@ void tw_space_make(const tw_problem *problem, uint64_t seed, tw_space *space)
     tw_tiling_make(&space->anatomy, &plain, &tiling);
     bound += (double)tw_tiling_shared_bytes(&tiling);
     space->most_scratch = bound < (double)problem->memory ? (size_t)bound : problem->memory;
+}
+
+void tw_space_annotate(tw_space *space, tw_arena *arena)
+{
+    if (!tw_target_is_gpu(space->problem.target))
+        space->anatomy.group = tw_indices_annotate(arena, space->problem.group);
 }
 
 int tw_space_pick_axis(tw_space *space, tw_axes axes)

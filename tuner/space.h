@@ -32,6 +32,10 @@ typedef struct {
 
 void tw_space_make(const tw_problem *problem, uint64_t seed, tw_space *space);
 
+/* Lets a processor's model see regular gathers as the reads that they mostly are. The space then
+ * needs `arena` for as long as it is used. */
+void tw_space_annotate(tw_space *space, tw_arena *arena);
+
 /* Rounds the knobs to the nearest ones that go together; false if the schedule is still illegal,
  * or needs too much scratch. */
 bool tw_space_repair(tw_space *space, tw_schedule *schedule);

@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "codegen/graph.h"
+#include "codegen/indices.h"
 
 enum { MOST_DIGITS = 28, LIBRARY_CALL = 40 };
 enum { EASY_BULK = 200, LANE_BULK = 12 }; /* in statements, by the time that they take to compile */
@@ -149,7 +150,7 @@ void tw_tally_load(const tw_tally *t, const int64_t *strides, tw_axes used, tw_t
 static void count_read(const tw_tally *t, const tw_node *node, tw_counts *c)
 {
     const tw_group *g = t->group;
-    const tw_access *own = &g->accesses[node->which];
+    const tw_access *own = &g->accesses[tw_node_nominal(node) ? tw_node_nominal(node) : node->which];
     double fresh = 1;
     tw_tally_load(t, own->strides, node->uses, node->type, false, c);
     for (const tw_access *other = g->accesses + 1; other < own; other++) {
@@ -215,7 +216,7 @@ static double count_bulk(const tw_tally *t, const tw_node *node)
     const tw_group *g = t->group;
     move m;
     tw_runs runs;
-    if (node->kind == TW_NODE_GATHER || node->kind == TW_NODE_SCATTER)
+    if ((node->kind == TW_NODE_GATHER && !tw_node_nominal(node)) || node->kind == TW_NODE_SCATTER)
         return LANE_BULK * t->lanes * count_vectors(t, t->axes, &m, &runs);
     double terms = (double)tw_axes_volume(g->extents, node->over);
     bool is_unrolled = node->kind == TW_NODE_REDUCE && terms <= TW_UNROLLED_TERMS;
@@ -237,7 +238,7 @@ tw_counts tw_tally_formula(const tw_tally *t, int root)
             continue;
         if (stage != TW_NONE)
             count_staged(t, stage, node, &c);
-        else if (node->kind == TW_NODE_READ)
+        else if (node->kind == TW_NODE_READ || tw_node_nominal(node))
             count_read(t, node, &c);
         else if (node->kind == TW_NODE_GATHER || node->kind == TW_NODE_SCATTER)
             c.arithmetic = BY_LANES * t->lanes * tw_tally_vectors(t, node->uses);
@@ -253,7 +254,9 @@ tw_counts tw_tally_formula(const tw_tally *t, int root)
         total.live += c.live;
         total.bulk += stage == TW_NONE ? count_bulk(t, node) : 0;
         bool shifts = node->kind == TW_NODE_STAGE && !tw_shift_is_zero(&g->shifts[node->which]);
-        for (int i = 0; stage == TW_NONE && i < 3 && node->args[i] != TW_NONE; i++)
+        /* Scalars do the arithmetic on indices. */
+        int first = tw_node_nominal(node) || tw_node_chooses_by_index(node);
+        for (int i = first; stage == TW_NONE && i < 3 && node->args[i] != TW_NONE; i++)
             times[node->args[i]] =
                 shifts ? times[node->args[i]] + inner : fmax(times[node->args[i]], inner);
     }

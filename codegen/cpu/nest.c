@@ -5,10 +5,12 @@
 
 #include "base/numbers.h"
 #include "codegen/cpu/ahead.h"
+#include "codegen/edges.h"
 #include "codegen/cpu/fold.h"
 #include "codegen/cpu/join.h"
 #include "codegen/cpu/prefetch.h"
 #include "codegen/graph.h"
+#include "codegen/indices.h"
 #include "codegen/indirect.h"
 #include "codegen/masks.h"
 
@@ -33,11 +35,12 @@ typedef struct {
     tw_id is_first_pass;
 } nest;
 
-static void make_sites(nest *n)
+/* Nominal accesses come after the `real` ones, and keep their constant strides. */
+static void make_sites(nest *n, int real)
 {
     const tw_group *g = n->group;
     n->sites = tw_sites_make(n->ir, g);
-    for (int a = 0; n->schedule->run_time && a < g->access_count; a++)
+    for (int a = 0; n->schedule->run_time && a < real; a++)
         for (int axis = 0; axis < g->axis_count; axis++)
             if (llabs(g->accesses[a].strides[axis]) > 1)
                 n->sites[a].strides[axis] = tw_ir_leaf(n->ir, TW_IR_SIZE, tw_size_slot(g, a, axis));
@@ -79,6 +82,13 @@ typedef struct {
     int node;
 } filling;
 
+static void fill_case(void *context, const tw_frame *frame)
+{
+    const filling *f = context;
+    tw_bundle values = tw_formula_evaluate(f->formulas, frame, f->node, (tw_bundle){0});
+    tw_frame_store(frame, f->site, values, TW_NONE);
+}
+
 static void fill_box(void *context, const tw_frame *box, bool is_typical)
 {
     (void)is_typical;
@@ -86,8 +96,7 @@ static void fill_box(void *context, const tw_frame *box, bool is_typical)
     tw_frame frame = *box;
     tw_ir_pin_loads(f->formulas->ir);
     tw_frame_arrange_as(&frame, f->site, frame.grid->axes);
-    tw_bundle values = tw_formula_evaluate(f->formulas, &frame, f->node, (tw_bundle){0});
-    tw_frame_store(&frame, f->site, values, TW_NONE);
+    tw_edges_each_case(f->formulas, &frame, f->node, fill_case, context);
 }
 
 /* Computes the region of a stage that `tile` needs, walking it in the order of its source. */
@@ -131,9 +140,8 @@ typedef struct {
 } summing;
 
 /* The lanes of a partial box of the reduced axes keep their places; those outside it sit out. */
-static void add_box(void *context, const tw_frame *box, bool is_typical)
+static void add_case(void *context, const tw_frame *box)
 {
-    (void)is_typical;
     const summing *s = context;
     const tw_group *g = s->nest->group;
     tw_ir *ir = s->nest->ir;
@@ -156,6 +164,13 @@ static void add_box(void *context, const tw_frame *box, bool is_typical)
         frame.vector_count += tw_frame_mask(&frame, at) != 0;
     }
     tw_formula_accumulate(&s->nest->staged, &frame, g->reducer, s->term, totals, kept);
+}
+
+static void add_box(void *context, const tw_frame *box, bool is_typical)
+{
+    (void)is_typical;
+    const summing *s = context;
+    tw_edges_each_case(&s->nest->staged, box, s->term, add_case, context);
 }
 
 /* The corners of a tile; but along `boxed`, those of a box in it. */
@@ -233,6 +248,37 @@ static tw_bundle sum_box(nest *n, const tw_frame *box, const tw_frame *output, b
                           type, g->reduced, output);
 }
 
+typedef struct {
+    nest *nest;
+    const tw_formulas *formulas;
+    const tw_site *site;
+    int node;
+    tw_bundle total;
+} writing;
+
+static void write_case(void *context, const tw_frame *frame)
+{
+    const writing *w = context;
+    nest *n = w->nest;
+    tw_bundle values = tw_formula_evaluate(w->formulas, frame, w->node, w->total);
+    if (n->schedule->join)
+        tw_joiner_store(&n->joiner, frame, w->site, values);
+    else if (!n->tiling->anatomy->scatters)
+        tw_frame_store(frame, w->site, values,
+                       n->schedule->store == TW_STORE_STREAM ? n->group->buffers[0].phase : TW_NONE);
+}
+
+/* A partial box lies at one end of its axis. */
+static void place_partial_box(const nest *n, tw_frame *frame)
+{
+    TW_EACH_AXIS (axis, n->schedule->run_time ? 0 : n->group->parallel & ~n->schedule->windowed) {
+        int64_t origin = frame->first[axis] ? -frame->first[axis]
+                                            : n->group->extents[axis] - frame->end[axis];
+        if (frame->first[axis] || frame->end[axis] < n->schedule->box[axis])
+            tw_frame_learn(frame, frame->origin[axis], (tw_interval){origin, origin});
+    }
+}
+
 static void compute_box(nest *n, const tw_frame *box, bool is_typical)
 {
     const tw_group *g = n->group;
@@ -254,13 +300,8 @@ static void compute_box(nest *n, const tw_frame *box, bool is_typical)
     for (int later = 0; later < 2; later++) {
         if (!tw_ir_if(n->ir, conditions[later]))
             continue;
-        tw_bundle values =
-            tw_formula_evaluate(formulas, &frame, later ? g->update : g->result, total);
-        if (n->schedule->join)
-            tw_joiner_store(&n->joiner, &frame, site, values);
-        else if (!n->tiling->anatomy->scatters)
-            tw_frame_store(&frame, site, values,
-                           store == TW_STORE_STREAM ? g->buffers[0].phase : TW_NONE);
+        writing w = {n, formulas, site, later ? g->update : g->result, total};
+        tw_edges_each_case(formulas, &frame, w.node, write_case, &w);
         tw_ir_close(n->ir);
     }
 }
@@ -279,7 +320,9 @@ static void run_box(void *context, const tw_frame *box, bool is_typical)
 {
     nest *n = context;
     bool may_skip = skip_unwritten(n, n->tile, box);
-    compute_box(n, box, is_typical);
+    tw_frame placed = *box;
+    place_partial_box(n, &placed);
+    compute_box(n, &placed, is_typical);
     if (may_skip)
         tw_ir_close(n->ir);
 }
@@ -436,9 +479,12 @@ static tw_tile whole_tile(nest *n)
     return whole;
 }
 
-tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *tiling, int64_t part_stride)
+tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_stride)
 {
-    const tw_group *g = tiling->anatomy->group;
+    tw_anatomy *anatomy = tw_arena_copy(arena, given->anatomy, 1, sizeof *anatomy);
+    tw_tiling *tiling = tw_arena_copy(arena, given, 1, sizeof *tiling);
+    const tw_group *g = anatomy->group = tw_indices_annotate(arena, anatomy->group);
+    tiling->anatomy = anatomy;
     tw_ir *ir = tw_ir_create(arena, tiling->lanes);
     nest *n = TW_NEW(arena, nest, 1);
     n->ir = ir;
@@ -448,7 +494,7 @@ tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *tiling, int64_t part_stri
     n->parallel.count = tw_tiling_order(tiling, g->parallel, n->parallel.axes);
     n->reduced.count = tw_tiling_order(tiling, g->reduced, n->reduced.axes);
     tw_grid_make(ir, g->axis_count, n->schedule->box, g->parallel | g->reduced, &n->grid);
-    make_sites(n);
+    make_sites(n, given->anatomy->group->access_count);
     make_scratch(n);
     tw_tile whole = whole_tile(n);
 

@@ -1,5 +1,6 @@
-/* A large statement whose reads leave their tensors only near its edges is cut into its interior,
- * where every read is strided, and the faces around that, which gather. */
+/* One kernel serves a stencil with its edges. But a large statement that gains more from strided
+ * reads, which can be tiled and packed, is cut into its interior and the faces around that. */
+#include "codegen/indices.h"
 #include "codegen/instance/points.h"
 #include "codegen/plan/groups.h"
 
@@ -24,6 +25,34 @@ static bool find_interior(const tw_writing *w, tw_interval *whole, tw_interval *
         if (g->nodes[n].kind == TW_NODE_GATHER)
             steps = tw_max(steps, tw_axes_volume(g->extents, g->nodes[n].uses));
     return 0.4 < share && share < 1 && steps >= FEWEST_STEPS;
+}
+
+static bool has_irregular_gather(const tw_builder *b)
+{
+    const tw_group *g = &b->graph->group;
+    bool *is_regular = TW_NEW(b->arena, bool, g->node_count);
+    tw_indices_mark(g, is_regular);
+    for (int n = 0; n <= g->result; n++)
+        if (g->nodes[n].kind == TW_NODE_GATHER && !is_regular[n])
+            return true;
+    return false;
+}
+
+/* Whether the interior has a long sum, or a temporary that neighbouring points share. */
+static bool interior_reuses(const tw_writing *w, const tw_interval *interior)
+{
+    const tw_builder *b = w->points.b;
+    tw_instance *instance = TW_NEW(b->arena, tw_instance, 1);
+    tw_writing part =
+        tw_writing_start(b->arena, b->homes, w->stage, w->output, interior, instance, b->err);
+    tw_writing_fill(&part);
+    const tw_group *g = &instance->graph.group;
+    bool reuses = false;
+    for (int s = 0; s < g->shift_count; s++)
+        reuses |= !tw_shift_is_zero(&g->shifts[s]);
+    for (int n = 0; n <= g->result; n++)
+        reuses |= tw_axes_volume(g->extents, g->nodes[n].over) > TW_UNROLLED_TERMS;
+    return reuses;
 }
 
 static bool reads_other_points(const tw_instance *instance)
@@ -76,7 +105,8 @@ tw_status tw_writing_add(const tw_writing *w, tw_steps *steps)
     bool needs_copy = reads_other_points(b->instance);
     int64_t elements = tw_axes_volume(w->output->extents, TW_AXIS(w->rank) - 1);
     if (!find_interior(w, window, interior) ||
-        (needs_copy && elements > tw_axes_volume(g->extents, g->parallel))) {
+        (needs_copy && elements > tw_axes_volume(g->extents, g->parallel)) ||
+        !(has_irregular_gather(b) || interior_reuses(w, interior))) {
         tw_groups_add(b->arena, steps, b->instance);
         return TW_OK;
     }

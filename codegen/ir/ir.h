@@ -25,6 +25,7 @@ typedef enum {
     TW_IR_THREAD, /* given args[0], it is read anew wherever that changes */
     TW_IR_BLOCK,
     TW_IR_COUNTER,
+    TW_IR_CELL, /* the integer at args[0] + number, which the kernel never writes */
     TW_IR_TIMES,
     TW_IR_DIVIDE,
     TW_IR_REMAINDER,
@@ -37,6 +38,7 @@ typedef enum {
     /* Vectors. */
     TW_IR_CONSTANT,
     TW_IR_POSITIONS, /* args[0] + list[lane] */
+    TW_IR_TRUTH,     /* the condition, in every lane, that the scalar args[0] is 1 rather than 0 */
     TW_IR_BROADCAST, /* of the element at args[0] + number */
     TW_IR_LOAD,      /* the lanes in `mask`, from there on; zero in the others */
     TW_IR_GATHER,    /* the lanes in `mask`, from the offsets args[1] after there */

@@ -176,6 +176,11 @@ typedef E F(piece) __attribute__((vector_size(TW_WIDEST)));
 #define COMPARE(sign) return (F(test))(a sign b)
 #endif
 
+TW_INLINE F(test) F(test_all)(i64 truth)
+{
+    return (F(test)){0} - (BITS)truth;
+}
+
 TW_INLINE F(test) F(test_less)(V a, V b)
 {
     COMPARE(<);

@@ -83,12 +83,16 @@ static void only_what_may_fail_is_checked(void **state)
     }
 }
 
-static void the_interior_of_a_large_stencil_does_not_gather(void **state)
+static void only_a_large_stencil_that_shares_a_temporary_is_cut(void **state)
 {
     (void)state;
     test_problem problem;
     tw_steps steps;
     assert_int_equal(plan(&problem, "'v[i] = u[i-1] + u[i+2]'", &steps, NULL), TW_OK);
+    assert_int_equal(steps.step_count, 1);
+    test_problem_close(&problem);
+    assert_int_equal(plan(&problem, "'f[i] = u[i] * u[i+1]', 'v[i] = f[i-1] + f[i+1]'", &steps, NULL),
+                     TW_OK);
     assert_int_equal(steps.step_count, 3);
     const tw_group *interior = &steps.steps[2].group;
     assert_int_equal(interior->extents[0], 50000 - 3);
@@ -134,7 +138,7 @@ int main(void)
         cmocka_unit_test(only_repeated_sums_and_overwritten_inputs_are_stored),
         cmocka_unit_test(a_statement_that_is_too_large_is_named),
         cmocka_unit_test(only_what_may_fail_is_checked),
-        cmocka_unit_test(the_interior_of_a_large_stencil_does_not_gather),
+        cmocka_unit_test(only_a_large_stencil_that_shares_a_temporary_is_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
