@@ -62,7 +62,7 @@ struct tw_executable {
     tw_compiled_step *kernels;
     bool is_work_guessed; /* what runs depends on values that planning did not know */
 
-    bool has_lists;
+    bool has_lists, has_swaps;
 
     /* The workspace holds shared storages, private ones, and scratch. Each further thread of a crew
      * has the last two again, `member_bytes` further on. */

@@ -25,6 +25,7 @@ static void list_actions(tw_executable *e)
         e->actions[s] = (tw_action){.end = s, .otherwise = TW_NONE, .cell = TW_NONE};
         e->actions[s].is_check = step->kind == TW_STEP_KERNEL && e->plan.checks.count &&
                                  step->storages[0] == e->plan.checks.storage;
+        e->has_swaps |= step->kind == TW_STEP_SWAP;
         if (step->kind == TW_STEP_LOOP || step->kind == TW_STEP_IF)
             open[depth++] = s;
         else if (step->kind == TW_STEP_ELSE)

@@ -113,13 +113,16 @@ static void print_steering(const tw_executable *e, const tw_step *step, tw_text 
         [TW_STEP_LOOP] = "repeat ", [TW_STEP_WHILE] = "leave the loop unless ",
         [TW_STEP_IF] = "if ",       [TW_STEP_UNTIL] = "leave the loop if ",
         [TW_STEP_ELSE] = "else",    [TW_STEP_END] = "end",
-        [TW_STEP_GROW] = "grow"};
+        [TW_STEP_GROW] = "grow",    [TW_STEP_SWAP] = "swap "};
     tw_text_add(text, words[step->kind]);
     if (step->kind == TW_STEP_LOOP) {
         bool down = step->statement->downwards;
         print_control(e, down ? step->high : step->low, text);
         tw_text_format(text, down ? " > %s >= " : " <= %s < ", step->statement->counter->name);
         print_control(e, down ? step->low : step->high, text);
+    } else if (step->kind == TW_STEP_SWAP) {
+        tw_text_format(text, "%s and %s", e->plan.storages[step->storages[0]].name,
+                       e->plan.storages[step->storages[1]].name);
     } else if (step->kind == TW_STEP_GROW) {
         for (int k = 0; k < step->statement->list_count; k++)
             tw_text_format(text, "%s %s", k ? "," : "", step->statement->lists[k]->name);
@@ -128,6 +131,15 @@ static void print_steering(const tw_executable *e, const tw_step *step, tw_text 
     } else if (step->kind != TW_STEP_ELSE && step->kind != TW_STEP_END) {
         print_control(e, step->test, text);
     }
+}
+
+static void print_settling(const tw_executable *e, const tw_settling *settling, tw_text *text)
+{
+    tw_text_add(text, "copies, as needed, to undo the swaps");
+    for (const tw_member *m = settling->members; m < settling->members + settling->count; m++)
+        if (m->source != TW_NONE)
+            tw_text_format(text, "; %s gets the value of %s", e->plan.storages[m->storage].name,
+                           e->plan.storages[m->source].name);
 }
 
 /* The order of the kernels, if the host does more than call each. */
@@ -144,7 +156,9 @@ static void print_outline(const tw_executable *e, const char *start, tw_text *te
         if (tw_action_launches(&e->actions[s]))
             tw_text_format(text, e->actions[s].nest ? "kernel %d, fused: " : "kernel %d ",
                            kernel++);
-        if (step->kind == TW_STEP_KERNEL)
+        if (step->settling)
+            print_settling(e, step->settling, text);
+        else if (step->kind == TW_STEP_KERNEL)
             tw_text_format(text, "%swrites %s", e->actions[s].is_fused ? "a step " : "",
                            storage_name(e, s, 0));
         else

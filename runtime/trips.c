@@ -46,7 +46,8 @@ static bool count_block(counting *c, int first, visit v);
 static bool is_steered(const tw_executable *e, int s)
 {
     for (int inner = s + 1; inner < e->actions[s].end; inner++)
-        if (e->plan.steps[inner].kind != TW_STEP_KERNEL)
+        if (e->plan.steps[inner].kind != TW_STEP_KERNEL &&
+            e->plan.steps[inner].kind != TW_STEP_SWAP)
             return true;
     return false;
 }

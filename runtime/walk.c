@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "codegen/plan/steering.h"
 #include "runtime/lists.h"
+#include "runtime/places.h"
 #include "runtime/threads.h"
 #include "runtime/workspace.h"
 
@@ -22,17 +23,24 @@ typedef struct {
     bool is_leaving;   /* the innermost loop has ended early */
     bool is_unchecked; /* a check has been queued since the fault was last read */
     tw_error *err;
+    tw_place_of *places;   /* NULL if nothing is swapped */
     struct crew *crew;     /* or NULL */
     int64_t passed, drawn; /* the crew's passes that this thread has come by, and its next one */
 } walk;
 
-static inline char *locate(const walk *w, int id)
+static inline char *memory_of(const walk *w, int id)
 {
     const tw_executable *e = w->executable;
     const tw_storage *storage = &e->plan.storages[id];
     return storage->bytes   ? w->workspace + e->offsets[id] + (e->is_private[id] ? w->shift : 0)
            : storage->table ? (char *)storage->table
                             : w->data[id];
+}
+
+static inline char *locate(const walk *w, int id)
+{
+    return w->places && w->executable->plan.storages[id].is_swapped ? w->places[id].now
+                                                                    : memory_of(w, id);
 }
 
 /* On a GPU this waits for the steps before it. */
@@ -95,9 +103,32 @@ static tw_status read_fault(walk *w)
 }
 
 /* Kernels are safe after a failed check, so a GPU is asked only when the host must act anyway. */
-static inline tw_status run_kernel(walk *w, const tw_step *step, const tw_action *action)
+static inline tw_status launch(walk *w, const tw_action *action, void *const *buffers)
 {
     tw_executable *e = w->executable;
+    void *scratch = w->workspace ? w->workspace + e->stored_bytes + w->shift : NULL;
+    w->is_unchecked |= action->is_check;
+    if (e->device)
+        return tw_executable_queue(e, action, buffers, scratch, w->call->stream, w->err);
+    tw_kernel_run(action->compiled->kernel, buffers, scratch);
+    return action->is_check ? read_fault(w) : TW_OK;
+}
+
+typedef struct {
+    walk *walk;
+    const tw_action *action;
+} copying;
+
+static tw_status copy_pair(void *context, void *const *pair)
+{
+    const copying *c = context;
+    return launch(c->walk, c->action, pair);
+}
+
+static inline tw_status run_kernel(walk *w, const tw_step *step, const tw_action *action)
+{
+    if (step->settling)
+        return tw_places_settle(w->places, step->settling, copy_pair, &(copying){w, action});
     void *buffers[step->group.buffer_count];
     for (int b = 0; b < step->group.buffer_count; b++)
         buffers[b] = locate(w, step->storages[b]);
@@ -107,12 +138,7 @@ static inline tw_status run_kernel(walk *w, const tw_step *step, const tw_action
         buffers[move->buffer] = (char *)buffers[move->buffer] +
                                 tw_pass_value(w->pass, move->counter) * move->stride * size;
     }
-    void *scratch = w->workspace ? w->workspace + e->stored_bytes + w->shift : NULL;
-    w->is_unchecked |= action->is_check;
-    if (e->device)
-        return tw_executable_queue(e, action, buffers, scratch, w->call->stream, w->err);
-    tw_kernel_run(action->compiled->kernel, buffers, scratch);
-    return action->is_check ? read_fault(w) : TW_OK;
+    return launch(w, action, buffers);
 }
 
 static tw_status run_block(walk *w, int first);
@@ -218,14 +244,39 @@ static tw_status run_block(walk *w, int first)
         const tw_step *step = &e->plan.steps[s];
         const tw_action *action = &e->actions[s];
         for (int z = 0; z < action->zeroed_count; z++)
-            TW_TRY(
-                zero(w, locate(w, action->zeroed[z]), e->plan.storages[action->zeroed[z]].bytes));
+            TW_TRY(zero(w, memory_of(w, action->zeroed[z]),
+                        e->plan.storages[action->zeroed[z]].bytes));
         if (step->kind == TW_STEP_ELSE || step->kind == TW_STEP_END)
             break;
         step = action->nest ? &action->nest->fused.call : step;
-        TW_TRY(step->kind == TW_STEP_KERNEL ? run_kernel(w, step, action) : steer(w, s));
+        if (step->kind == TW_STEP_SWAP)
+            tw_places_swap(w->places, step->storages[0], step->storages[1]);
+        else
+            TW_TRY(step->kind == TW_STEP_KERNEL ? run_kernel(w, step, action) : steer(w, s));
     }
     return w->is_unchecked ? read_fault(w) : TW_OK;
+}
+
+static tw_status run_with_places(walk *w)
+{
+    const tw_steps *plan = &w->executable->plan;
+    tw_place_of places[plan->storage_count];
+    for (int id = 0; id < plan->storage_count; id++) {
+        const tw_storage *storage = &plan->storages[id];
+        char *own = storage->is_swapped ? memory_of(w, id) + storage->lead : NULL;
+        if (own && storage->follows != TW_NONE)
+            own += ((uintptr_t)memory_of(w, storage->follows) - (uintptr_t)own) % TW_LINE_BYTES;
+        places[id] = (tw_place_of){own, own, false};
+    }
+    w->places = places;
+    tw_status status = run_block(w, 0);
+    w->places = NULL;
+    return status;
+}
+
+static inline tw_status run_plan(walk *w)
+{
+    return w->executable->has_swaps ? run_with_places(w) : run_block(w, 0);
 }
 
 static tw_status run_on_device(walk *w)
@@ -239,7 +290,7 @@ static tw_status run_on_device(walk *w)
                                 w->call->stream, &workspace, w->err);
     w->workspace = workspace;
     if (status == TW_OK)
-        status = run_block(w, 0);
+        status = run_plan(w);
     tw_device_give_back(e->device, workspace, w->call->stream);
     tw_device_leave(e->device);
     return status;
@@ -250,7 +301,7 @@ static tw_status run_on_heap(walk *w)
     tw_array *memory;
     TW_TRY(tw_workspace_take(w->executable, &memory, w->err));
     w->workspace = memory->data;
-    tw_status status = run_block(w, 0);
+    tw_status status = run_plan(w);
     tw_workspace_give_back(w->executable, memory);
     return status;
 }
@@ -259,7 +310,7 @@ static inline tw_status run(walk *w)
 {
     if (w->executable->device)
         return run_on_device(w);
-    return w->executable->workspace_bytes > STACK_BYTES ? run_on_heap(w) : run_block(w, 0);
+    return w->executable->workspace_bytes > STACK_BYTES ? run_on_heap(w) : run_plan(w);
 }
 
 tw_status tw_executable_call(tw_executable *e, const tw_call *call, tw_error *err)

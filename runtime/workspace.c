@@ -35,7 +35,8 @@ static void note_use(survey *v, int storage)
     const tw_executable *e = v->executable;
     life *l = &v->lives[storage];
     const tw_storage *s = &e->plan.storages[storage];
-    bool carries = storage < e->program->tensor_count || s->starts_zero || s->is_sliced;
+    bool carries =
+        storage < e->program->tensor_count || s->starts_zero || s->is_sliced || s->is_swapped;
     carries &= !e->is_on_chip[storage];
     carries &= storage >= e->program->tensor_count || !e->program->tensors[storage]->is_fleeting;
     if (l->first == TW_NONE)
@@ -67,6 +68,11 @@ static void note_step(survey *v)
     if (step->kind == TW_STEP_KERNEL) {
         for (int b = 0; b < step->group.buffer_count; b++)
             note_use(v, step->storages[b]);
+        for (int k = 0; step->settling && k < step->settling->count; k++)
+            note_use(v, step->settling->members[k].storage);
+    } else if (step->kind == TW_STEP_SWAP) {
+        note_use(v, step->storages[0]);
+        note_use(v, step->storages[1]);
     } else if (step->kind == TW_STEP_LOOP) {
         note_control(v, step->low);
         note_control(v, step->high);

@@ -95,6 +95,14 @@ tw_writing tw_writing_start(tw_arena *arena, const tw_homes *homes, const tw_sta
     return w;
 }
 
+static int read_old(const tw_writing *w)
+{
+    tw_builder *b = w->points.b;
+    if (w->output->is_blank)
+        return tw_home_read(b, &b->homes->tensors[w->stage->target->id], w->subscripts, w->rank);
+    return tw_graph_leaf(b->graph, TW_NODE_READ, w->output->buffer.type, 0);
+}
+
 int tw_writing_value(tw_writing *w)
 {
     tw_builder *b = w->points.b;
@@ -104,14 +112,13 @@ int tw_writing_value(tw_writing *w)
     tw_type type = w->output->buffer.type;
     int value = tw_points_value(&w->points, stage->value);
     if (stage->target && stage->assignment != TW_ASSIGN) {
-        int old = tw_graph_leaf(graph, TW_NODE_READ, type, 0);
+        int old = read_old(w);
         value = tw_graph_apply(graph, stage->assignment == TW_ASSIGN_ADD ? TW_OP_ADD : TW_OP_SUB,
                                tw_graph_cast(graph, old, stage->value->type), value);
     }
     value = tw_graph_cast(graph, value, type);
     if (w->points.mask != TW_NONE)
-        value =
-            tw_make_choice(b, w->points.mask, value, tw_graph_leaf(graph, TW_NODE_READ, type, 0));
+        value = tw_make_choice(b, w->points.mask, value, read_old(w));
     return value;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     bool is_local;    /* see tw_locals */
     bool may_fail;    /* a stored temporary whose readers must check the elements that they read */
     bool is_confined; /* a stored temporary that has no value outside it */
+    bool is_blank;    /* an output that does not hold its tensor's old values */
     tw_buffer buffer;
     int storage; /* which of the plan's pointers it is */
     int64_t strides[TW_MAX_RANK];

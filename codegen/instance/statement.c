@@ -63,11 +63,10 @@ tw_status tw_faults_add(tw_arena *arena, const tw_homes *homes, const tw_stage *
 }
 
 tw_status tw_assignment_add(tw_arena *arena, const tw_homes *homes, const tw_stage *stage,
-                            tw_steps *steps, tw_error *err)
+                            const tw_home *output, tw_steps *steps, tw_error *err)
 {
     tw_instance *instance = TW_NEW(arena, tw_instance, 1);
-    tw_writing writing = tw_writing_start(arena, homes, stage, &homes->tensors[stage->target->id],
-                                          NULL, instance, err);
+    tw_writing writing = tw_writing_start(arena, homes, stage, output, NULL, instance, err);
     bool scatters = !instance->is_empty && !tw_writing_fill(&writing);
     TW_TRY(writing.points.b->status);
     if (scatters || instance->may_fail)

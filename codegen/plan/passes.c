@@ -45,6 +45,10 @@ static void survey_steps(survey *v)
             open = s;
         if (step->kind == TW_STEP_KERNEL || step->kind == TW_STEP_GROW)
             note_writer(v, step->kind == TW_STEP_GROW ? step->counts : step->storages[0], s);
+        for (int k = 0; step->kind == TW_STEP_SWAP && k < 2; k++)
+            note_writer(v, step->storages[k], s);
+        for (int k = 0; step->settling && k < step->settling->count; k++)
+            note_writer(v, step->settling->members[k].storage, s);
     }
 }
 
@@ -61,8 +65,9 @@ static bool reads(const tw_step *step, int storage)
 static bool is_intermediate(const survey *v, int storage)
 {
     const writers *w = &v->writers[storage];
+    const tw_storage *held = &v->plan->storages[storage];
     bool plain =
-        storage >= v->program->tensor_count && w->count && !v->plan->storages[storage].starts_zero;
+        storage >= v->program->tensor_count && w->count && !held->starts_zero && !held->is_swapped;
     for (int k = 0; plain && k < w->count; k++)
         plain = v->plan->steps[w->steps[k]].kind == TW_STEP_KERNEL &&
                 v->openers[w->steps[k]] == v->openers[w->steps[0]];
@@ -207,7 +212,7 @@ static bool is_invariant(const survey *v, int s, int loop)
     for (int b = 1; b < step->group.buffer_count; b++)
         if (v->plan->storages[step->storages[b]].counter == counter)
             return false;
-    return v->openers[s] == loop && !inputs_change(v, s, loop, v->ends[loop]);
+    return !step->is_copy && v->openers[s] == loop && !inputs_change(v, s, loop, v->ends[loop]);
 }
 
 static bool uses_output(const tw_group *g)
@@ -237,7 +242,7 @@ static bool may_assign_first(const survey *v, int s, int loop)
     for (int k = 0; may && k < w->count; k++)
         may = w->steps[k] == s || w->steps[k] < loop || w->steps[k] > v->ends[loop];
     for (const tw_step *before = &v->plan->steps[loop + 1]; may && before <= step; before++)
-        may = before->kind == TW_STEP_KERNEL && !reads(before, tensor);
+        may = before->kind == TW_STEP_KERNEL && !before->settling && !reads(before, tensor);
     return may;
 }
 

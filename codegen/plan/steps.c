@@ -16,6 +16,7 @@
 #include "codegen/plan/sharing.h"
 #include "codegen/plan/statement.h"
 #include "codegen/plan/steering.h"
+#include "codegen/plan/swaps.h"
 #include "codegen/sums.h"
 
 enum {
@@ -35,6 +36,8 @@ typedef struct {
     const bool *locals;         /* likewise */
     size_t largest;             /* bytes of any one tensor */
     bool is_fused;              /* inside a loop that is `is_on_chip` */
+    bool is_shared_out;         /* inside a loop whose passes may run at once */
+    tw_swaps *swaps;            /* of the loop whose own body is being planned, or NULL */
     tw_steps *steps;
     tw_error *err;
 } planner;
@@ -82,6 +85,8 @@ static void house_tensor(planner *p, const tw_tensor *tensor, const tw_view *vie
     home->storage = tw_steps_add_storage(p->arena, p->steps, tensor->name, &home->buffer);
     tw_storage *storage = &p->steps->storages[home->storage];
     p->largest = storage->bytes > p->largest ? storage->bytes : p->largest;
+    storage->home = home;
+    storage->rank = tensor->rank;
     storage->table = tensor->table;
     storage->starts_zero = tensor->role == TW_ROLE_TEMP;
     if (tensor->role != TW_ROLE_TEMP && tensor->role != TW_ROLE_SNAPSHOT)
@@ -161,7 +166,10 @@ static bool make_instance(planner *p, const tw_stage *stage, tw_home *home, tw_i
 static void store_temporary(planner *p, const tw_stage *stage, tw_home *home, tw_instance *instance)
 {
     tw_steps_add_storage(p->arena, p->steps, stage->name, &home->buffer);
-    p->steps->storages[home->storage].stage = stage;
+    tw_storage *storage = &p->steps->storages[home->storage];
+    storage->stage = stage;
+    storage->home = tw_arena_copy(p->arena, home, 1, sizeof *home);
+    storage->rank = stage->index_count;
     tw_groups_add(p->arena, p->steps, instance);
     home->may_fail = instance->may_fail;
     home->is_shared = p->temporaries[stage->id].is_shared;
@@ -218,15 +226,27 @@ static void consider_storing(planner *p, const tw_stage *stage)
     }
 }
 
-static tw_status add_assignment(planner *p, const tw_stage *stage)
+static tw_status compute(planner *p, const tw_stage *stage, const tw_home *output)
 {
     tw_steps before = *p->steps;
-    tw_status status = tw_assignment_add(p->arena, &p->homes, stage, p->steps, p->err);
+    tw_status status = tw_assignment_add(p->arena, &p->homes, stage, output, p->steps, p->err);
     if (status != TW_ERR_UNSUPPORTED)
         return status;
     *p->steps = before;
     const tw_stage *rest = cut_into_parts(p, stage);
-    return rest == stage ? status : tw_assignment_add(p->arena, &p->homes, rest, p->steps, p->err);
+    return rest == stage ? status
+                         : tw_assignment_add(p->arena, &p->homes, rest, output, p->steps, p->err);
+}
+
+static tw_status add_assignment(planner *p, const tw_statement *assignment)
+{
+    if (!p->swaps)
+        return compute(p, assignment->stage, &p->tensors[assignment->stage->target->id]);
+    const tw_home *output = tw_swaps_before(p->swaps, assignment);
+    if (output)
+        TW_TRY(compute(p, assignment->stage, output));
+    tw_swaps_after(p->swaps, assignment);
+    return TW_OK;
 }
 
 static void add_cell(planner *p, const char *name, tw_home *cell)
@@ -252,7 +272,7 @@ static tw_status add_control(planner *p, const tw_expr *formula, const char *nam
     tw_stage *stage = TW_NEW(p->arena, tw_stage, 1);
     *stage = (tw_stage){name, p->program->stage_count, formula->where, .value = formula,
                         .target = target};
-    return tw_assignment_add(p->arena, &p->homes, stage, p->steps, p->err);
+    return tw_assignment_add(p->arena, &p->homes, stage, cell, p->steps, p->err);
 }
 
 static tw_status add_marker(planner *p, tw_step_kind kind, const tw_statement *statement,
@@ -267,8 +287,10 @@ static tw_status add_marker(planner *p, tw_step_kind kind, const tw_statement *s
 
 static tw_status add_block(planner *p, tw_block block);
 
-static tw_status add_body(planner *p, tw_block body, const tw_invariants *invariants, bool is_fused)
+static tw_status add_body(planner *p, tw_block body, const tw_invariants *invariants,
+                          tw_swaps *swaps, bool is_fused)
 {
+    tw_swaps *outer_swaps = p->swaps;
     const tw_invariants *outer = p->steps->invariants;
     bool was_fused = p->is_fused;
     size_t memory = p->steps->memory;
@@ -276,21 +298,27 @@ static tw_status add_body(planner *p, tw_block body, const tw_invariants *invari
     p->steps->memory = is_fused ? 0 : memory;
     p->steps->invariants = invariants;
     p->is_fused = is_fused;
+    p->swaps = swaps;
     tw_status status = add_block(p, body);
+    p->swaps = outer_swaps;
     p->steps->memory = memory;
     p->steps->invariants = outer;
     p->is_fused = was_fused;
     return status;
 }
 
-static TW_OWN_FRAME tw_status open_loop(planner *p, const tw_statement *loop, tw_home *cell)
+static TW_OWN_FRAME tw_status open_loop(planner *p, const tw_statement *loop, tw_home *cell,
+                                        tw_swaps **swaps)
 {
     tw_step step = {.kind = TW_STEP_LOOP, .statement = loop};
     TW_TRY(add_control(p, loop->counter->low, "low-bound", &step.low));
     TW_TRY(add_control(p, loop->counter->high, "high-bound", &step.high));
-    TW_PUSH(p->arena, p->steps->steps, p->steps->step_count, step);
     add_cell(p, loop->counter->name, cell);
     p->steps->storages[cell->storage].counter = loop->counter;
+    *swaps = p->is_shared_out || cell->extents[0] == 1
+                 ? NULL
+                 : tw_swaps_open(p->arena, &p->homes, p->tensors, loop, p->steps);
+    TW_PUSH(p->arena, p->steps->steps, p->steps->step_count, step);
     return TW_OK;
 }
 
@@ -304,25 +332,33 @@ static tw_status add_loop(planner *p, const tw_statement *loop)
     bool is_fused = loop->is_on_chip || p->is_fused;
     const tw_invariants *invariants =
         is_fused ? NULL : tw_invariants_find(p->arena, p->steps, loop);
-    TW_TRY(open_loop(p, loop, cell));
+    bool was_shared_out = p->is_shared_out;
+    p->is_shared_out |= is_fused || loop->is_independent;
+    tw_swaps *swaps;
+    TW_TRY(open_loop(p, loop, cell, &swaps));
     if (loop->condition)
         TW_TRY(add_marker(p, TW_STEP_WHILE, loop, loop->condition));
-    TW_TRY(add_body(p, loop->body, invariants, is_fused));
+    TW_TRY(add_body(p, loop->body, invariants, swaps, is_fused));
     if (loop->until)
         TW_TRY(add_marker(p, TW_STEP_UNTIL, loop, loop->until));
     *cell = (tw_home){0};
-    return add_marker(p, TW_STEP_END, loop, NULL);
+    p->is_shared_out = was_shared_out;
+    TW_TRY(add_marker(p, TW_STEP_END, loop, NULL));
+    if (swaps)
+        tw_swaps_close(swaps);
+    return TW_OK;
 }
 
 static tw_status add_branch(planner *p, const tw_statement *branch)
 {
     if (branch->condition->op == TW_OP_CONSTANT)
-        return add_block(p, branch->condition->constant.integer ? branch->body : branch->otherwise);
+        return add_body(p, branch->condition->constant.integer ? branch->body : branch->otherwise,
+                        p->steps->invariants, NULL, p->is_fused);
     TW_TRY(add_marker(p, TW_STEP_IF, branch, branch->condition));
-    TW_TRY(add_body(p, branch->body, NULL, p->is_fused));
+    TW_TRY(add_body(p, branch->body, NULL, NULL, p->is_fused));
     if (branch->otherwise.count > 0)
         TW_TRY(add_marker(p, TW_STEP_ELSE, branch, NULL));
-    TW_TRY(add_body(p, branch->otherwise, NULL, p->is_fused));
+    TW_TRY(add_body(p, branch->otherwise, NULL, NULL, p->is_fused));
     return add_marker(p, TW_STEP_END, branch, NULL);
 }
 
@@ -330,7 +366,7 @@ static tw_status add_statement(planner *p, const tw_statement *statement)
 {
     switch (statement->kind) {
     case TW_STATEMENT_ASSIGN:
-        return add_assignment(p, statement->stage);
+        return add_assignment(p, statement);
     case TW_STATEMENT_DEFINE:
         consider_storing(p, statement->stage);
         break;
@@ -346,8 +382,12 @@ static tw_status add_statement(planner *p, const tw_statement *statement)
 
 static tw_status add_block(planner *p, tw_block block)
 {
-    for (int s = 0; s < block.count; s++)
-        TW_TRY(add_statement(p, &block.statements[s]));
+    for (const tw_statement *at = block.statements; at < block.statements + block.count; at++) {
+        int first = p->steps->step_count;
+        TW_TRY(add_statement(p, at));
+        for (int s = first; at->stage && s < p->steps->step_count; s++)
+            p->steps->steps[s].stage = at->stage;
+    }
     return TW_OK;
 }
 
@@ -370,6 +410,7 @@ tw_status tw_steps_plan(tw_arena *arena, const tw_program *program, const tw_vie
     p.homes = (tw_homes){program, p.tensors, p.temporaries, p.counters};
     for (int t = 0; t < program->tensor_count; t++)
         house_tensor(&p, program->tensors[t], &views[t]);
+    tw_swaps_align(program->body, p.tensors, steps);
     TW_TRY(add_block(&p, program->body));
     tw_steps_improve(arena, program, steps);
     return TW_OK;

@@ -14,9 +14,17 @@ typedef struct {
     bool starts_zero;
     bool is_sliced; /* each pass of a loop writes only a part of it */
     const char *name;
+    const tw_home *home;     /* of a tensor, its twin or a temporary; otherwise NULL */
+    int rank;                /* of that home */
     uint64_t likeness;       /* of an intermediate's value, or 0; see likeness.c */
     const tw_stage *stage;   /* the temporary that it holds, if any */
     const tw_index *counter; /* the loop counter that it holds as an i64, if any */
+
+    /* One that is swapped starts `lead` bytes into its memory. Unless `follows` is TW_NONE, it has
+     * a spare line, and starts where that argument does in its line. */
+    bool is_swapped;
+    size_t lead;
+    int follows;
 } tw_storage;
 
 /* An i64 that steers the plan. The host works out `formula`, which reads only counters, scalars and
@@ -36,12 +44,24 @@ typedef enum {
     TW_STEP_IF,
     TW_STEP_ELSE,
     TW_STEP_END,
+    TW_STEP_SWAP, /* its two `storages`, which lie alike, exchange their memory */
 
     /* Replaces `rows` counts by the sums of those before them, and puts the total after them. Each
      * list of the `emit` grows by that total, and its storage then starts at the first new element.
      */
     TW_STEP_GROW
 } tw_step_kind;
+
+/* After its loop, `storage` is to have the value of `source`; or any, if that is TW_NONE. */
+typedef struct {
+    int storage, source;
+} tw_member;
+
+/* Storages that a loop swaps. At least one is not its own source, and every source is its own. */
+typedef struct {
+    int count;
+    tw_member *members;
+} tw_settling;
 
 typedef struct {
     tw_step_kind kind;
@@ -50,6 +70,9 @@ typedef struct {
     int *storages; /* one for each of the group's buffers */
     int move_count;
     tw_move *moves;
+    const tw_stage *stage;       /* that the kernel helps to compute, or NULL */
+    bool is_copy;                /* of some elements to the same place in a swapped storage */
+    const tw_settling *settling; /* if set, the copy runs as often as that needs, on its members */
 
     const tw_statement *statement; /* of any step but a kernel: its `repeat`, `if` or `emit` */
     tw_control low, high, test;
