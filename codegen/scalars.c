@@ -89,7 +89,8 @@ static tw_scalar choose(const tw_scalars *s, tw_scalar truth, tw_scalar x, tw_sc
     if (gap.rest == TW_NONE)
         return add(s, y, truth, gap.constant);
     tw_id holds = tw_scalar_id(ir, truth), factor = tw_scalar_id(ir, gap);
-    int64_t least = ir->threads ? ir->nodes[factor]->least : 0; /* a GPU's factors are not negative */
+    int64_t least =
+        ir->threads ? ir->nodes[factor]->least : 0; /* a GPU's factors are not negative */
     tw_id product = tw_ir_add_scaled(
         ir, tw_ir_scalar(ir, TW_IR_TIMES, holds, tw_ir_offset(ir, factor, -least)), holds, least);
     tw_interval bounds = {tw_min(range_of(gap).least, 0), tw_max(range_of(gap).most, 0)};
@@ -171,6 +172,8 @@ static tw_scalar read_cell(const tw_scalars *s, const tw_node *node)
     const tw_site *site = &s->formulas->sites[node->which];
     tw_ir_node load = tw_ir_memory(ir, TW_IR_CELL, site->pointer, site->base);
     load.type = TW_I64;
+    load.least = cell->least;
+    load.most = cell->most;
     return make(s, tw_ir_value(ir, load), (tw_interval){cell->least, cell->most}, 0);
 }
 

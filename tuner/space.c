@@ -118,8 +118,7 @@ void tw_space_make(const tw_problem *problem, uint64_t seed, tw_space *space)
 
 void tw_space_annotate(tw_space *space, tw_arena *arena)
 {
-    if (!tw_target_is_gpu(space->problem.target))
-        space->anatomy.group = tw_indices_annotate(arena, space->problem.group);
+    space->anatomy.group = tw_indices_annotate(arena, space->problem.group);
 }
 
 int tw_space_pick_axis(tw_space *space, tw_axes axes)

@@ -17,9 +17,8 @@ bool tw_anatomy_has_product(const tw_anatomy *anatomy)
            term->op == TW_OP_MUL && tw_types[term->type].part == TW_F64;
 }
 
-int tw_access_pack(const tw_group *g, int access, int axis, int64_t length)
+int tw_access_pack(const tw_group *g, const tw_access *a, int axis, int64_t length)
 {
-    const tw_access *a = &g->accesses[access];
     int64_t bits = TW_WIDEST_ACCESS / tw_types[g->buffers[a->buffer].type].size;
     bits |= a->strides[axis] == 1 ? a->offset | length | g->extents[axis] : 1;
     for (int other = 0; other < g->axis_count; other++)

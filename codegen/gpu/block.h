@@ -77,7 +77,7 @@ void tw_block_share(tw_block_shape *shape);
 bool tw_anatomy_has_product(const tw_anatomy *anatomy);
 
 /* How many elements along `axis` of an access can be taken as one, in tiles of that length. */
-int tw_access_pack(const tw_group *group, int access, int axis, int64_t length);
+int tw_access_pack(const tw_group *group, const tw_access *access, int axis, int64_t length);
 
 /* A legal schedule that writes the output in order, and shares a sum if outputs are few. */
 tw_schedule tw_block_plain_schedule(const tw_anatomy *anatomy);

@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "codegen/gpu/thread.h"
+#include "codegen/indices.h"
 #include "codegen/indirect.h"
 
 static void share_tile(tw_thread *t, int which, size_t shared_offset)
@@ -64,15 +65,15 @@ static tw_id find_tile(tw_thread *t, tw_id number)
     return number;
 }
 
-static tw_thread *start_thread(tw_arena *arena, const tw_block_shape *shape, const tw_group *placed,
-                               size_t shared_offset)
+static tw_thread *start_thread(tw_arena *arena, const tw_block_shape *shape, const tw_group *g,
+                               const tw_group *placed, size_t shared_offset)
 {
-    const tw_group *g = shape->tiling.anatomy->group;
     tw_ir *ir = tw_ir_create(arena, 1);
     tw_thread *t = TW_NEW(arena, tw_thread, 1);
     t->ir = ir;
     t->shape = shape;
     t->group = g;
+    t->has_rules = g != shape->tiling.anatomy->group;
     t->schedule = shape->tiling.schedule;
     ir->threads = shape->threads;
     ir->resident = t->schedule->resident;
@@ -117,7 +118,8 @@ static void run_tile(tw_thread *t, tw_id number, int64_t part_stride)
 
 tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t part_stride)
 {
-    tw_thread *t = start_thread(arena, shape, shape->tiling.anatomy->group, 0);
+    const tw_group *g = tw_indices_annotate(arena, shape->tiling.anatomy->group);
+    tw_thread *t = start_thread(arena, shape, g, g, 0);
     make_hands(t, tw_ir_index(t->ir, TW_IR_THREAD, shape->threads));
     run_tile(t, tw_ir_index(t->ir, TW_IR_BLOCK, shape->tiling.tasks), part_stride);
     return t->ir;
@@ -126,7 +128,7 @@ tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t
 tw_ir *tw_block_step_build(tw_arena *arena, const tw_block_shape *shape, const tw_group *placed,
                            size_t shared_offset)
 {
-    tw_thread *t = start_thread(arena, shape, placed, shared_offset);
+    tw_thread *t = start_thread(arena, shape, shape->tiling.anatomy->group, placed, shared_offset);
     tw_ir *ir = t->ir;
     tw_id number = tw_ir_loop(ir, tw_ir_int(ir, 0), tw_ir_int(ir, shape->tiling.tasks));
     ir->nodes[ir->blocks[ir->open].owner]->number = 1;

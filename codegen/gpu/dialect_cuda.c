@@ -6,12 +6,14 @@ extern const char tw_prelude_cuda[], tw_prelude_cuda_complex[];
 static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_THREAD] = "tw_thread()",
     [TW_IR_BLOCK] = "tw_block()",
+    [TW_IR_CELL] = "($T)tw_load$s<1>($A).at[0]",
     [TW_IR_TIMES] = "($T)$0 * $1",
     [TW_IR_DIVIDE] = "tw_unsigned($0) / $1",
     [TW_IR_REMAINDER] = "tw_unsigned($0) % $1",
     [TW_IR_GREATEST] = "($T)$0",
     [TW_IR_CONSTANT] = "$C",
     [TW_IR_POSITIONS] = "$0",
+    [TW_IR_TRUTH] = "$0 != 0",
     [TW_IR_BROADCAST] = "tw_load$s<1>($A).at[0]",
     [TW_IR_GATHER] = "tw_load$s<1>($A + $1).at[0]",
     [TW_IR_CONVERT] = "($T)$0",
@@ -102,8 +104,11 @@ static void open_file(tw_ir *const *functions, const tw_launch *launch, const tw
 /* What one step of a fused kernel writes, another may read, so those pointers promise nothing. */
 static void open_body(const tw_ir *ir, int parameter_count, bool is_callee, tw_text *text)
 {
+    bool says_written = false;
+    for (int p = 0; p < parameter_count; p++)
+        says_written |= ir->pointers[p].is_written;
     for (int p = 0; p < parameter_count; p++) {
-        bool is_written = ir->callee_count ? ir->pointers[p].is_written : p == 0;
+        bool is_written = says_written ? ir->pointers[p].is_written : p == 0;
         bool is_alone = !is_callee && !ir->pointers[p].is_written;
         tw_text_format(text, "%s%s%s *%sp%d", p ? ", " : "", is_written ? "" : "const ",
                        tw_types[ir->pointers[p].type].name, is_alone ? "__restrict__ " : "", p);

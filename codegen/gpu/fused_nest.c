@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "codegen/gpu/block_nest.h"
 #include "codegen/gpu/fused.h"
+#include "codegen/gpu/hand.h"
 #include "codegen/gpu/padding.h"
 #include "codegen/gpu/widen.h"
 #include "codegen/ir/print.h"
@@ -31,20 +32,6 @@ static tw_id find_counter(const counter *open, const tw_index *index)
     return open ? open->value : TW_NONE;
 }
 
-/* A common factor stays outside, where it shows which accesses are aligned. */
-static tw_id least(tw_ir *ir, tw_id a, tw_id b)
-{
-    int64_t unit = 0, constant, step;
-    for (int i = 0; i < 2; i++) {
-        tw_ir_split(ir, i ? b : a, &constant, &step);
-        unit = tw_common_divisor(tw_common_divisor(unit, constant), step);
-    }
-    unit = tw_max(unit, 1);
-    tw_id units = tw_ir_scalar(ir, TW_IR_LEAST, tw_ir_scalar_by(ir, TW_IR_DIVIDE, a, unit),
-                               tw_ir_scalar_by(ir, TW_IR_DIVIDE, b, unit));
-    return tw_ir_add_scaled(ir, tw_ir_int(ir, 0), units, unit);
-}
-
 static tw_id work_out(tw_ir *ir, const counter *open, const tw_expr *bound)
 {
     tw_affine form;
@@ -57,7 +44,7 @@ static tw_id work_out(tw_ir *ir, const counter *open, const tw_expr *bound)
     }
     tw_id a = work_out(ir, open, bound->args[0]), b = work_out(ir, open, bound->args[1]);
     if (bound->op != TW_OP_FLOOR_DIV)
-        return bound->op == TW_OP_MIN ? least(ir, a, b) : tw_ir_add_scaled(ir, a, b, 1);
+        return bound->op == TW_OP_MIN ? tw_corner_least(ir, a, b) : tw_ir_add_scaled(ir, a, b, 1);
     int64_t divisor = bound->args[1]->constant.integer;
     int64_t lift = tw_divide_up(tw_max(-ir->nodes[a]->least, 0), divisor);
     return tw_ir_offset(ir, tw_ir_scalar(ir, TW_IR_DIVIDE, tw_ir_offset(ir, a, lift * divisor), b),

@@ -1,6 +1,8 @@
 /* Turns the numbers of a thread's boxes into coordinates. */
 #include "codegen/gpu/hand.h"
 
+#include "base/numbers.h"
+
 struct tw_dealt {
     tw_id at[TW_MAX_DEALT];
     tw_id is_within; /* the line's end */
@@ -92,4 +94,17 @@ tw_id tw_spot_guard(const tw_spot *spot, tw_id also)
     for (int l = TW_SUM_LINE - 1; l >= 0; l--)
         also = tw_ir_scalar(ir, TW_IR_TIMES, also, spot->counts[l]);
     return also == tw_ir_int(ir, 1) ? TW_NONE : also;
+}
+
+tw_id tw_corner_least(tw_ir *ir, tw_id a, tw_id b)
+{
+    int64_t unit = 0, constant, step;
+    for (int i = 0; i < 2; i++) {
+        tw_ir_split(ir, i ? b : a, &constant, &step);
+        unit = tw_common_divisor(tw_common_divisor(unit, constant), step);
+    }
+    unit = tw_max(unit, 1);
+    tw_id units = tw_ir_scalar(ir, TW_IR_LEAST, tw_ir_scalar_by(ir, TW_IR_DIVIDE, a, unit),
+                               tw_ir_scalar_by(ir, TW_IR_DIVIDE, b, unit));
+    return tw_ir_add_scaled(ir, tw_ir_int(ir, 0), units, unit);
 }

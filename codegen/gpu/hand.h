@@ -39,4 +39,8 @@ void tw_spot_visit(tw_spot *spot, const tw_hand *hand, const tw_corner *corner, 
 /* Whether it counts along the parallel lines, and `also` holds; TW_NONE if that is certain. */
 tw_id tw_spot_guard(const tw_spot *spot, tw_id also);
 
+/* The lesser of two starts. A common factor stays outside, where it shows which accesses are
+ * aligned. */
+tw_id tw_corner_least(tw_ir *ir, tw_id a, tw_id b);
+
 #endif

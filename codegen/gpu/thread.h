@@ -10,6 +10,7 @@ typedef struct {
     tw_ir *ir;
     const tw_block_shape *shape;
     const tw_group *group;
+    bool has_rules; /* `group` is then annotated: see codegen/indices.h */
     const tw_schedule *schedule;
     tw_grid grid;
     tw_id extents[TW_MAX_AXES];

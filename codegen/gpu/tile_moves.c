@@ -13,8 +13,11 @@ void tw_corner_move(const tw_thread *t, tw_corner *corner, int axis, tw_id tile)
     tw_id zero = tw_ir_int(ir, 0);
     tw_id is_last = tw_ir_scalar(ir, TW_IR_LESS, tw_ir_int(ir, extent / length - 1), tile);
     corner->overlap[axis] = tw_ir_add_scaled(ir, zero, is_last, back);
-    corner->first[axis] =
-        tw_ir_add_scaled(ir, tw_ir_add_scaled(ir, zero, tile, length), is_last, -back);
+    tw_id first = tw_ir_add_scaled(ir, zero, tile, length);
+    /* These are equal, but only the first has bounds that prove most tests of a rule needless. */
+    corner->first[axis] = t->has_rules && back
+                              ? tw_corner_least(ir, first, tw_ir_int(ir, extent - length))
+                              : tw_ir_add_scaled(ir, first, is_last, -back);
 }
 
 tw_id tw_corner_may_hold(const tw_thread *t, const tw_corner *corner, int mask)

@@ -39,6 +39,10 @@ void tw_bounds_find(const tw_ir *ir, tw_ir_node *node)
         tw_bounds_set(node, 0, node->number - 1);
         return;
     }
+    if (node->code == TW_IR_CELL) {
+        tw_bounds_set(node, node->least, node->most);
+        return;
+    }
     if (node->code == TW_IR_GREATEST) {
         tw_bounds_set(node, 0, node->number);
         return;

@@ -13,6 +13,12 @@ bool tw_blocks_repair(tw_space *space, tw_schedule *schedule);
 void tw_blocks_draw(tw_space *space, tw_schedule *schedule);
 void tw_blocks_move(tw_space *space, tw_schedule *schedule);
 
+/* A draw for a group with halos. */
+void tw_blocks_draw_columns(tw_space *space, tw_schedule *schedule);
+
+/* A draw for a group with components: a thread for each site. */
+void tw_blocks_draw_sites(tw_space *space, tw_schedule *schedule);
+
 /* A draw, with knobs then set as no sensible schedule has them. */
 void tw_blocks_scramble(tw_space *space, tw_schedule *schedule);
 

@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "codegen/components.h"
 #include "codegen/gpu/banks.h"
+#include "codegen/sums.h"
 #include "tuner/gpu/transactions.h"
 
 enum {
@@ -25,6 +27,10 @@ typedef struct {
     double moved[2], used[2]; /* bytes, by direction */
     double addresses;         /* that a thread keeps through its passes */
     double loaded;            /* words that it takes from global memory in the stretch in hand */
+    double shared, kept;      /* of those, a stencil's; and those that wait for a later point */
+    bool has_halos; /* or components: only a whole block can then use all of its sectors */
+    const tw_patches *patches;
+    const tw_neighbour *neighbours; /* by node */
 } counting;
 
 static double count_copies(const counting *c, const tw_deal *deal, tw_axes uses)
@@ -90,27 +96,69 @@ static void count_on_chip(counting *c, const tw_deal *deal, const tw_access *a, 
 }
 
 /* Returns the accesses of a thread that go to global memory. */
-static double count_global(counting *c, const tw_deal *deal, int access, int direction,
+static double count_global(counting *c, const tw_deal *deal, const tw_access *a, int direction,
                            tw_stretch *s)
 {
-    const tw_access *a = &c->group->accesses[access];
     if (c->group->buffers[a->buffer].is_on_chip) {
         count_on_chip(c, deal, a, s);
         return 0;
     }
     tw_axes axes = tw_access_axes(c->group, a);
-    tw_transaction t = tw_transaction_of(c->shape, deal, access);
+    tw_transaction t = tw_transaction_of(c->shape, deal, a);
     double own = count_copies(c, deal, axes) / t.width, all = own * c->shape->warps;
     s->instructions += all;
     s->indexing += count_addresses(deal, axes) * c->shape->warps;
     s->requests[direction] += all * t.lines;
     s->sectors[direction] += all * t.sectors;
-    if (!tw_access_is_shifted(c->group, access))
-        tw_tile_count_sectors(c->shape, access, direction, s);
+    double idle = tw_tile_count_sectors(c->shape, &(tw_patch){.first = *a}, direction, s);
     double times = s == &c->counts->pass ? c->counts->passes : 1;
     c->moved[direction] += times * all * t.sectors * TW_SECTOR_BYTES;
-    c->used[direction] += times * all * t.bytes;
+    c->used[direction] +=
+        times * all * (c->has_halos ? t.sectors * TW_SECTOR_BYTES * (1 - idle) : t.bytes);
     return own;
+}
+
+/* The share of a read's elements that the read behind it has not loaded for the same thread. */
+static double count_new(const tw_deal *deal, tw_axes follows)
+{
+    double share = 1;
+    for (const tw_line *line = deal->lines; line < deal->lines + TW_LINES; line++)
+        for (int k = 0; k < line->count; k++)
+            if (follows & TW_AXIS(line->axes[k]))
+                share /= line->box[k] * (line->lanes * line->warps == 1 ? line->boxes[k] : 1);
+    return share;
+}
+
+/* The reads of a patch use each other's sectors, so only what the whole block leaves is wasted. A
+ * row of them moves in packs, but for ends that are not aligned. */
+static void count_patch(counting *c, const tw_deal *deal, int p, const bool *is_read, int root,
+                        tw_stretch *s)
+{
+    const tw_patch *patch = &c->patches->patches[p];
+    tw_access aligned = patch->first;
+    aligned.offset = 0;
+    tw_axes axes = tw_access_axes(c->group, &aligned), row = 0;
+    TW_EACH_AXIS (axis, axes)
+        row |= aligned.strides[axis] == 1 ? TW_AXIS(axis) : 0;
+    tw_transaction t = tw_transaction_of(c->shape, deal, &aligned);
+    double copies = count_copies(c, deal, axes), warps = c->shape->warps;
+    int size = tw_types[c->group->buffers[aligned.buffer].type].size;
+    for (int n = 0; n <= root; n++) {
+        const tw_neighbour *read = &c->neighbours[n];
+        if (!is_read[n] || read->patch != p)
+            continue;
+        double elements = copies * count_new(deal, read->follows), own = elements / t.width;
+        own +=
+            read->offset % t.width && !(read->follows & row) ? elements * count_new(deal, row) : 0;
+        s->loads += own;
+        s->instructions += own * warps;
+        s->requests[TW_READS] += own * warps * (t.lines + t.bytes / TW_BANK_BYTES) / 2;
+        c->shared += elements * size / 4;
+        c->kept += elements < copies ? elements * size / 4 : 0;
+    }
+    s->indexing += count_addresses(deal, axes) * warps;
+    c->counts->wasted =
+        fmax(c->counts->wasted, tw_tile_count_sectors(c->shape, patch, TW_READS, s));
 }
 
 static void count_shared(counting *c, const tw_shared_tile *tile, bool is_swept, double copies,
@@ -126,7 +174,7 @@ static void count_shared(counting *c, const tw_shared_tile *tile, bool is_swept,
     s->conflicts += turns * fmin(conflicts, TW_WARP);
 }
 
-static double count_steps(const tw_node *node)
+double tw_node_steps(const tw_node *node)
 {
     bool is_complex = tw_type_is_complex(node->type);
     if (node->op == TW_OP_CONJ || node->op == TW_OP_NEG || node->op == TW_OP_REAL ||
@@ -135,6 +183,14 @@ static double count_steps(const tw_node *node)
     if (node->op >= TW_OP_SQRT || node->op == TW_OP_DIV || node->op == TW_OP_POW)
         return FUNCTION_STEPS << is_complex;
     return !is_complex ? 1 : node->op == TW_OP_MUL ? 4 : 2;
+}
+
+bool tw_node_is_free(const tw_group *g, int n)
+{
+    const tw_node *node = &g->nodes[n];
+    if (tw_node_applies(node, TW_OP_ADD) || tw_node_applies(node, TW_OP_SUB))
+        return tw_node_applies(&g->nodes[node->args[1]], TW_OP_MUL);
+    return tw_node_applies(node, TW_OP_IF) && node->which == TW_COMPONENT;
 }
 
 static void count_arithmetic(const counting *c, tw_type type, double steps, tw_stretch *s)
@@ -153,20 +209,33 @@ static const tw_shared_tile *find_tile(const counting *c, int node)
     return NULL;
 }
 
+/* The patch of a read that has neighbours in global memory, or TW_NONE. */
+static int find_patch(const counting *c, int n)
+{
+    int p = c->neighbours[n].patch;
+    bool is_alone = p == TW_NONE || c->patches->patches[p].count == 1 ||
+                    c->group->buffers[c->patches->patches[p].first.buffer].is_on_chip;
+    return is_alone ? TW_NONE : p;
+}
+
+/* The arithmetic of a boundary rule mostly folds away, so it is not counted. */
 static void count_formula(counting *c, const tw_deal *deal, int root, bool is_staged, tw_stretch *s)
 {
-    bool live[root + 1];
+    bool live[root + 1], is_read[root + 1], is_used[TW_MAX_PATCHES] = {0};
     memset(live, 0, sizeof live);
     live[root] = true;
     for (int n = root; n >= 0; n--) {
         const tw_node *node = &c->group->nodes[n];
         const tw_shared_tile *tile = live[n] && is_staged ? find_tile(c, n) : NULL;
         double copies = live[n] ? count_copies(c, deal, node->uses | node->over) : 0;
-        if (tile) {
+        const tw_access *access = live[n] && !tile ? tw_node_access(c->group, node) : NULL;
+        if ((is_read[n] = access && find_patch(c, n) != TW_NONE)) {
+            is_used[find_patch(c, n)] = true;
+        } else if (tile) {
             count_shared(c, tile, false, copies, s);
             c->addresses += count_tile_addresses(deal, node->uses, tile);
-        } else if (live[n] && node->kind == TW_NODE_READ) {
-            s->loads += count_global(c, deal, node->which, TW_READS, s);
+        } else if (access) {
+            s->loads += count_global(c, deal, access, TW_READS, s);
             if (!c->group->buffers[tw_node_buffer(c->group, node)].is_on_chip)
                 c->loaded += copies * tw_types[node->type].size / 4;
             if (is_staged && c->counts->passes > 1)
@@ -175,11 +244,16 @@ static void count_formula(counting *c, const tw_deal *deal, int root, bool is_st
             count_arithmetic(c, TW_F32, copies * TW_WARP / 4, s);
             c->loaded += copies * (2 + tw_types[node->type].size / 4.0);
         } else if (live[n] && (node->kind == TW_NODE_APPLY || node->kind == TW_NODE_REDUCE)) {
-            count_arithmetic(c, node->type, copies * count_steps(node), s);
+            count_arithmetic(
+                c, node->type,
+                c->has_halos && tw_node_is_free(c->group, n) ? 0 : copies * tw_node_steps(node), s);
         }
-        for (int i = 0; live[n] && !tile && i < 3 && node->args[i] != TW_NONE; i++)
+        for (int i = 0; live[n] && !tile && !access && i < 3 && node->args[i] != TW_NONE; i++)
             live[node->args[i]] = true;
     }
+    for (int p = 0; p < c->patches->count; p++)
+        if (is_used[p])
+            count_patch(c, deal, p, is_read, root, s);
 }
 
 static void count_stages(counting *c, tw_stretch *s)
@@ -191,7 +265,7 @@ static void count_stages(counting *c, tw_stretch *s)
         if (!tile->is_used)
             continue;
         if (tile->is_async)
-            count_global(c, &tile->sweep, tile->access, TW_READS, s);
+            count_global(c, &tile->sweep, &c->group->accesses[tile->access], TW_READS, s);
         else
             count_formula(c, &tile->sweep, anatomy->stages[stage].node, false, s);
         count_shared(c, tile, true, (double)tw_deal_points(&tile->sweep), s);
@@ -236,7 +310,7 @@ static void count_write_back(counting *c, tw_stretch *s)
     }
     if (!shape->tiling.has_partials)
         count_formula(c, deal, c->group->result, c->group->term == TW_NONE, s);
-    count_global(c, deal, 0, TW_WRITES, s);
+    count_global(c, deal, c->group->accesses, TW_WRITES, s);
 }
 
 /* The totals, the operands of a step or two, addresses, and the loads that are in flight. Given
@@ -249,9 +323,14 @@ static void count_registers(const counting *c, double loaded_in_pass, int *neede
     double points = (double)tw_deal_points(&shape->totals),
            loaded = fmax(c->loaded, loaded_in_pass);
     double held = BARE_REGISTERS + c->addresses + fmin(c->group->node_count / 2.0, 48);
+    if (c->shared) { /* most of a stencil's nodes are gone as soon as they are made */
+        held = BARE_REGISTERS + c->addresses + c->kept + fmin(c->group->node_count / 8.0, 16);
+        loaded += fmin(c->shared - c->kept, 24);
+        loaded_in_pass += c->group->term == TW_NONE ? 0 : fmin(c->shared - c->kept, 24);
+    }
     if (c->group->term == TW_NONE) {
         *needed = (int)(held + fmax(loaded, fmin(points, 32) * words / 2));
-        *taken = (int)fmax(*needed, held + fmin(points, 32) * words);
+        *taken = (int)fmax(*needed, held + fmax(fmin(points, 32) * words, c->shared - c->kept));
         return;
     }
     double operands = (tw_line_points(&lines[0]) + tw_line_points(&lines[1])) * words;
@@ -296,7 +375,18 @@ void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
                                 .partial_bytes = (double)tw_tiling_shared_bytes(tiling)};
     TW_EACH_AXIS (axis, g->parallel)
         counts->blocks *= (double)tw_divide_up(g->extents[axis], s->inner[axis]);
-    counting c = {shape, g, &tiling->anatomy->target->gpu, .counts = counts};
+    tw_patches patches;
+    tw_neighbour neighbours[g->result + 1];
+    tw_patches_find(g, &patches, neighbours);
+    counting c = {shape,
+                  g,
+                  &tiling->anatomy->target->gpu,
+                  counts,
+                  .patches = &patches,
+                  .neighbours = neighbours};
+    for (int n = 0; n <= g->result; n++)
+        c.has_halos |= neighbours[n].follows != 0;
+    c.has_halos |= tw_group_components(g) != 0;
     count_stages(&c, &counts->pass);
     if (g->term != TW_NONE)
         count_terms(&c, &counts->pass);
@@ -306,7 +396,9 @@ void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
     for (int direction = TW_READS; direction <= TW_WRITES; direction++)
         if (c.moved[direction] > 0)
             counts->wasted = fmax(counts->wasted, 1 - c.used[direction] / c.moved[direction]);
+    if (c.has_halos) /* a little cannot be avoided, but longer rows always cure more */
+        counts->wasted += 3 * fmax(counts->wasted - 0.06, 0);
     counts->statements = (counts->pass.instructions + counts->end.instructions) / shape->warps;
     count_occupancy(&c, loaded_in_pass);
-    tw_block_count_flows(shape, counts);
+    tw_block_count_flows(shape, &patches, counts);
 }

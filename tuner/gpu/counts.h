@@ -38,6 +38,11 @@ typedef struct {
     double statements;
 } tw_block_counts;
 
+/* The instructions of an operation, and whether it needs none: an addition that fuses with its
+ * product, or a choice among components. */
+double tw_node_steps(const tw_node *node);
+bool tw_node_is_free(const tw_group *group, int n);
+
 void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts);
 
 #endif

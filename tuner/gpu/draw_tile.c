@@ -2,6 +2,8 @@
  * reused get lines of their own. */
 #include <stdlib.h>
 
+#include "codegen/components.h"
+#include "codegen/gpu/neighbours.h"
 #include "codegen/graph.h"
 #include "tuner/gpu/blocks.h"
 
@@ -190,6 +192,11 @@ static void refit_general(tw_space *space, tw_schedule *s)
 void tw_blocks_draw(tw_space *space, tw_schedule *s)
 {
     const tw_group *g = space->anatomy.group;
+    bool has_sites = tw_group_components(g), has_halos = !has_sites && tw_group_halo_axes(g);
+    if (!space->problem.berth.warps && (has_sites || has_halos) && tw_space_below(space, 4)) {
+        (has_sites ? tw_blocks_draw_sites : tw_blocks_draw_columns)(space, s);
+        return;
+    }
     *s = tw_schedule_default(g);
     TW_EACH_AXIS (axis, g->parallel | g->reduced)
         s->inner[axis] = 1;

@@ -37,7 +37,9 @@ static void repair_sharing(const tw_anatomy *anatomy, const tw_tiling *tiling, t
                             : s->store == TW_STORE_BUFFERED || s->warps[TW_SUM_LINE] > 1;
         int access = tile ? anatomy->stages[tile - 1].access : 0;
         int axis = tw_access_fastest(g, access, g->parallel | g->reduced);
-        int most = is_used && axis != TW_NONE ? tw_access_pack(g, access, axis, s->inner[axis]) : 1;
+        int most = is_used && axis != TW_NONE
+                       ? tw_access_pack(g, &g->accesses[access], axis, s->inner[axis])
+                       : 1;
         s->packs[tile] = (int)tw_min(s->packs[tile], most);
         s->rows[tile] *= is_used;
         has_stages |= tile && is_used;

@@ -9,16 +9,16 @@
 
 enum { SAMPLES = 4, LINE_BYTES = 128 };
 
-static int element_bytes(const tw_group *g, int access)
+static int element_bytes(const tw_group *g, const tw_access *access)
 {
-    return tw_types[g->buffers[g->accesses[access].buffer].type].size;
+    return tw_types[g->buffers[access->buffer].type].size;
 }
 
-static int find_width(const tw_block_shape *shape, const tw_deal *deal, int access)
+static int find_width(const tw_block_shape *shape, const tw_deal *deal, const tw_access *access)
 {
     const tw_group *g = shape->tiling.anatomy->group;
     TW_EACH_AXIS (axis, shape->is_narrow ? 0 : g->parallel | g->reduced)
-        if (g->accesses[access].strides[axis] == 1)
+        if (access->strides[axis] == 1)
             return tw_deal_neighbours(
                 deal, (int)axis,
                 tw_access_pack(g, access, (int)axis, shape->tiling.schedule->inner[axis]));
@@ -58,13 +58,13 @@ static int list_offsets(const tw_deal *deal, const int64_t *strides, int sample,
     return count;
 }
 
-tw_transaction tw_transaction_of(const tw_block_shape *shape, const tw_deal *deal, int access)
+tw_transaction tw_transaction_of(const tw_block_shape *shape, const tw_deal *deal,
+                                 const tw_access *a)
 {
     const tw_group *g = shape->tiling.anatomy->group;
-    const tw_access *a = &g->accesses[access];
     const int64_t *tile = shape->tiling.schedule->inner;
-    tw_transaction t = {.width = find_width(shape, deal, access)};
-    int size = element_bytes(g, access);
+    tw_transaction t = {.width = find_width(shape, deal, a)};
+    int size = element_bytes(g, a);
     for (int sample = 0; sample < SAMPLES; sample++) {
         int64_t start = a->offset, offsets[TW_WARP];
         TW_EACH_AXIS (axis, g->parallel | g->reduced)
@@ -80,27 +80,46 @@ tw_transaction tw_transaction_of(const tw_block_shape *shape, const tw_deal *dea
     return t;
 }
 
-void tw_tile_count_sectors(const tw_block_shape *shape, int access, int direction,
-                           tw_stretch *stretch)
+/* Of a box of `extents` that moves on by `tile`. Returns the bytes that it needs. */
+static double count_box(const tw_group *g, const tw_access *a, const int64_t *tile,
+                        const int64_t *extents, double *sectors, double *lines)
 {
-    const tw_group *g = shape->tiling.anatomy->group;
-    const tw_access *a = &g->accesses[access];
-    const int64_t *tile = shape->tiling.schedule->inner;
-    int64_t size = element_bytes(g, access), bits = a->offset;
+    int64_t size = element_bytes(g, a), bits = a->offset;
     tw_axes axes = tw_access_axes(g, a);
-    tw_runs runs = tw_runs_of_box(a->strides, tile, axes, TW_SECTOR_BYTES / size - 1);
+    tw_runs runs = tw_runs_of_box(a->strides, extents, axes, TW_SECTOR_BYTES / size - 1);
     TW_EACH_AXIS (axis, axes)
         if (!(runs.along & TW_AXIS(axis)) || tile[axis] < g->extents[axis])
             bits |= a->strides[axis] * (runs.along & TW_AXIS(axis) ? tile[axis] : 1);
     bits = bits * size | LINE_BYTES;
     int64_t alignment = bits & -bits,
             bytes = tw_round_up(runs.length * size, tw_min(alignment, TW_SECTOR_BYTES));
-    stretch->block_sectors[direction] += (double)runs.rows *
-                                         (double)(bytes + tw_max(TW_SECTOR_BYTES - alignment, 0)) /
-                                         TW_SECTOR_BYTES;
-    stretch->block_lines[direction] +=
-        (double)runs.rows * (double)(tw_round_up(bytes, alignment) + LINE_BYTES - alignment) /
-        LINE_BYTES;
+    *sectors = (double)runs.rows * (double)(bytes + tw_max(TW_SECTOR_BYTES - alignment, 0)) /
+               TW_SECTOR_BYTES;
+    *lines = (double)runs.rows * (double)(tw_round_up(bytes, alignment) + LINE_BYTES - alignment) /
+             LINE_BYTES;
+    return (double)(runs.rows * runs.length * size);
+}
+
+double tw_tile_count_sectors(const tw_block_shape *shape, const tw_patch *patch, int direction,
+                             tw_stretch *stretch)
+{
+    const tw_group *g = shape->tiling.anatomy->group;
+    const int64_t *tile = shape->tiling.schedule->inner;
+    int64_t extents[TW_MAX_AXES];
+    tw_access corner = patch->first;
+    double arms = 1, box = 1, sectors, lines;
+    for (int axis = 0; axis < g->axis_count; axis++) {
+        int halo = tw_patch_halo(patch, axis);
+        extents[axis] = tile[axis] + halo;
+        corner.offset -= patch->below[axis] * corner.strides[axis];
+        arms += halo / (double)tile[axis];
+        box *= 1 + halo / (double)tile[axis];
+    }
+    double needed = count_box(g, &corner, tile, extents, &sectors, &lines);
+    double share = patch->has_corners ? 1 : arms / box;
+    stretch->block_sectors[direction] += share * sectors;
+    stretch->block_lines[direction] += share * lines;
+    return 1 - needed / (sectors * TW_SECTOR_BYTES);
 }
 
 /* The extents that `blocks` consecutive blocks cover. */
@@ -125,11 +144,34 @@ static void find_wave(const tw_block_shape *shape, int64_t blocks, int64_t *exte
     }
 }
 
-static void add_flow(const tw_block_shape *shape, const int64_t *wave, int access, tw_flow *flow)
+/* A halo comes from device memory again if too much has passed through the second cache since the
+ * tile beside it ran. Returns what that adds, as a share of the patch. */
+static double count_lost_halos(const tw_block_shape *shape, const tw_patch *patch,
+                               double tile_bytes)
 {
     const tw_group *g = shape->tiling.anatomy->group;
-    const int64_t *strides = g->accesses[access].strides;
-    tw_axes axes = tw_access_axes(g, &g->accesses[access]);
+    const tw_schedule *s = shape->tiling.schedule;
+    int order[TW_MAX_AXES], count = tw_tiling_order(&shape->tiling, g->parallel, order);
+    double lost = 0, between = tile_bytes;
+    for (int level = 0; level < 2; level++) {
+        for (int k = count - 1; k >= 0; k--) {
+            int axis = order[k];
+            int64_t whole = level ? g->extents[axis] : s->outer[axis];
+            double tiles = (double)tw_divide_up(whole, level ? s->outer[axis] : s->inner[axis]);
+            double full = 4 * between / (double)shape->tiling.anatomy->target->gpu.cache_bytes;
+            lost += fmin(full * full, 1) * tw_patch_halo(patch, axis) * (tiles - 1) / (double)whole;
+            between *= tiles;
+        }
+    }
+    return lost;
+}
+
+static void add_flow(const tw_block_shape *shape, const int64_t *wave, const tw_access *access,
+                     tw_flow *flow)
+{
+    const tw_group *g = shape->tiling.anatomy->group;
+    const int64_t *strides = access->strides;
+    tw_axes axes = tw_access_axes(g, access);
     double size = element_bytes(g, access), elements = (double)tw_axes_volume(g->extents, axes),
            times = 1;
     bool stays = 4 * elements * size < (double)shape->tiling.anatomy->target->gpu.cache_bytes;
@@ -143,14 +185,24 @@ static void add_flow(const tw_block_shape *shape, const int64_t *wave, int acces
     flow->wave_runs += elements / (double)tw_runs_of_box(strides, wave, axes, 0).length;
 }
 
-void tw_block_count_flows(const tw_block_shape *shape, tw_block_counts *counts)
+void tw_block_count_flows(const tw_block_shape *shape, const tw_patches *reads,
+                          tw_block_counts *counts)
 {
     const tw_anatomy *anatomy = shape->tiling.anatomy;
     const tw_group *g = anatomy->group;
     int64_t wave[TW_MAX_AXES];
     find_wave(shape, (int64_t)counts->resident * anatomy->target->gpu.multiprocessors, wave);
-    add_flow(shape, wave, 0, &counts->flows[TW_WRITES]);
-    for (int a = !anatomy->reads_output; a < g->access_count; a++)
-        if (!tw_access_is_shifted(g, a))
-            add_flow(shape, wave, a, &counts->flows[TW_READS]);
+    add_flow(shape, wave, g->accesses, &counts->flows[TW_WRITES]);
+    tw_flow *flow = &counts->flows[TW_READS];
+    if (anatomy->scatters)
+        add_flow(shape, wave, g->accesses, flow);
+    double tile_bytes = (double)tw_axes_volume(shape->tiling.schedule->inner, g->parallel) *
+                        element_bytes(g, g->accesses) * (1 + reads->count);
+    for (const tw_patch *patch = reads->patches; patch < reads->patches + reads->count; patch++) {
+        double before = flow->bytes;
+        add_flow(shape, wave, &patch->first, flow);
+        if (patch->count > 1)
+            flow->repeated_bytes +=
+                (flow->bytes - before) * count_lost_halos(shape, patch, tile_bytes);
+    }
 }
