@@ -83,6 +83,7 @@ static tw_status assign_tensor(tw_cli_job *job, const char *name, const char *te
         return tw_error_set(err, TW_ERR_ARGUMENT, "%s must be %sa .npy file, not '%s'", name,
                             parameter->rank ? "" : "a number or ", text);
     ptrdiff_t index = parameter - job->args->signature->parameters;
+    job->reads_tensors |= parameter->rank > 0;
     TW_TRY(tw_array_load(text, &job->arrays[index], err));
     TW_TRY(convert_output(parameter, &job->arrays[index], err));
     return tw_args_set_array(job->args, name, job->arrays[index], err);

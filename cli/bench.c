@@ -122,13 +122,7 @@ static void print_text(const char *kernel, const report *found)
 tw_status tw_cli_bench(tw_cli_job *job, tw_error *err)
 {
     /* Left out, an output would be cleared in every run that is timed. */
-    const tw_signature *signature = job->args->signature;
-    for (int k = 0; k < signature->parameter_count; k++) {
-        const tw_parameter *parameter = &signature->parameters[k];
-        if (parameter->rank > 0 && !parameter->is_list && !parameter->is_required &&
-            !job->arrays[k])
-            TW_TRY(tw_args_allocate(job->args, parameter->name, &job->arrays[k], err));
-    }
+    TW_TRY(tw_cli_job_complete(job, false, err));
     TW_TRY(tw_cli_job_plan(job, true, err));
 
     int threads = job->request->options.threads;
@@ -142,6 +136,6 @@ tw_status tw_cli_bench(tw_cli_job *job, tw_error *err)
         TW_TRY(measure(job->plan, NULL, &found, err));
         TW_TRY(tw_roofline_measure(threads, &found.work, -1, &found.roofline, err));
     }
-    (job->request->json ? print_json : print_text)(signature->name, &found);
+    (job->request->json ? print_json : print_text)(job->args->signature->name, &found);
     return TW_OK;
 }

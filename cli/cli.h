@@ -28,8 +28,9 @@ typedef struct {
     const char *path; /* of the spec */
     double share;     /* of the request's kernels that this one is */
     tw_args *args;
-    tw_array **arrays; /* one for each parameter; NULL where none was read or made */
-    tw_plan *plan;     /* NULL until tw_cli_job_plan */
+    tw_array **arrays;  /* one for each parameter; NULL where none was read or made */
+    bool reads_tensors; /* from files, so what it allocates is dense like those */
+    tw_plan *plan;      /* NULL until tw_cli_job_plan */
 } tw_cli_job;
 
 typedef tw_status tw_cli_action(tw_cli_job *job, tw_error *err);
@@ -37,6 +38,12 @@ typedef tw_status tw_cli_action(tw_cli_job *job, tw_error *err);
 /* Does `action` to the kernel that was asked for. If none was, does it to every kernel when `all`
  * is set, and otherwise to the only one. Prints the failures, and returns the exit status. */
 int tw_cli_jobs_run(const tw_cli_request *request, tw_cli_action *action, bool all);
+
+/* Allocates zeros for parameter `k`, in the library's layout unless the job `reads_tensors`. */
+tw_status tw_cli_job_allocate(tw_cli_job *job, int k, tw_error *err);
+
+/* Likewise for every tensor that is still missing, or only for the outputs that need no values. */
+tw_status tw_cli_job_complete(tw_cli_job *job, bool inputs_too, tw_error *err);
 
 /* Makes the plan, after filling the inputs that are missing with random numbers if `random`. */
 tw_status tw_cli_job_plan(tw_cli_job *job, bool random, tw_error *err);

@@ -28,9 +28,17 @@ static tw_status print_explanation(tw_cli_job *job, tw_error *err)
     return TW_OK;
 }
 
+/* For dense arrays, unless a layout is named. */
+static tw_status plan_to_inspect(tw_cli_job *job, tw_error *err)
+{
+    if (job->request->options.layout)
+        TW_TRY(tw_cli_job_complete(job, true, err));
+    return tw_cli_job_plan(job, false, err);
+}
+
 tw_status tw_cli_explain(tw_cli_job *job, tw_error *err)
 {
-    tw_status status = tw_cli_job_plan(job, false, err);
+    tw_status status = plan_to_inspect(job, err);
     if (status == TW_OK)
         return print_explanation(job, err);
     /* How the statements were understood is worth seeing even if they do not compile. */
@@ -58,7 +66,7 @@ static tw_status write_source(const tw_cli_job *job, int index, const char *sour
 
 tw_status tw_cli_emit(tw_cli_job *job, tw_error *err)
 {
-    TW_TRY(tw_cli_job_plan(job, false, err));
+    TW_TRY(plan_to_inspect(job, err));
     for (int index = 0;; index++) {
         char *source;
         TW_TRY(tw_plan_emit(job->plan, index, &source, err));

@@ -41,13 +41,34 @@ static void close_job(tw_cli_job *job)
     tw_args_destroy(job->args);
 }
 
+tw_status tw_cli_job_allocate(tw_cli_job *job, int k, tw_error *err)
+{
+    const char *name = job->args->signature->parameters[k].name;
+    const tw_options *options = &job->request->options;
+    return job->reads_tensors && !options->layout
+               ? tw_args_allocate(job->args, name, &job->arrays[k], err)
+               : tw_args_allocate_for(job->args, name, options, &job->arrays[k], err);
+}
+
+tw_status tw_cli_job_complete(tw_cli_job *job, bool inputs_too, tw_error *err)
+{
+    const tw_signature *signature = job->args->signature;
+    for (int k = 0; k < signature->parameter_count; k++) {
+        const tw_parameter *parameter = &signature->parameters[k];
+        if (parameter->rank > 0 && !parameter->is_list && !job->arrays[k] &&
+            (inputs_too || !parameter->is_required))
+            TW_TRY(tw_cli_job_allocate(job, k, err));
+    }
+    return TW_OK;
+}
+
 tw_status tw_cli_job_plan(tw_cli_job *job, bool random, tw_error *err)
 {
     const tw_signature *signature = job->args->signature;
     for (int k = 0; random && k < signature->parameter_count; k++) {
         const tw_parameter *parameter = &signature->parameters[k];
         if (parameter->is_required && job->args->given[k].form == TW_GIVEN_NOTHING) {
-            TW_TRY(tw_args_allocate(job->args, parameter->name, &job->arrays[k], err));
+            TW_TRY(tw_cli_job_allocate(job, k, err));
             tw_array_randomize(job->arrays[k], (uint64_t)k + 1);
         }
     }

@@ -31,6 +31,8 @@ static const char usage[] =
     "  --device NAME   cpu (the default), cuda, cuda:N, or auto: a GPU if there is one\n"
     "  --threads N     default: OMP_NUM_THREADS, or the cores allowed\n"
     "  --memory 2G     cap on scratch, temporaries and copies of arguments\n"
+    "  --layout NAME   of the tensors that the command allocates: auto, dense, soa, rows+split, "
+    "...\n"
     "  --untuned       take the cost model's schedule even if a tuned one is remembered\n"
     "  --random        fill the inputs that were not given with random numbers\n"
     "  --reference     run the plain evaluator instead of generated code\n"
@@ -53,8 +55,9 @@ enum {
     TARGET = 1 << 18,
     RANKS = 1 << 19,
     ASSIGNMENTS = 1 << 20,
+    LAYOUT = 1 << 21,
     COMMON = KERNEL | DEVICE | THREADS | MEMORY,
-    PLANNING = COMMON | ASSIGNMENTS,
+    PLANNING = COMMON | LAYOUT | ASSIGNMENTS,
     GO_ON = -1, /* in place of an exit status */
     DEFAULT_BUDGET = 30
 };
@@ -64,6 +67,7 @@ static const struct option options[] = {
     {"device", required_argument, NULL, DEVICE},
     {"threads", required_argument, NULL, THREADS},
     {"memory", required_argument, NULL, MEMORY},
+    {"layout", required_argument, NULL, LAYOUT},
     {"out", required_argument, NULL, OUT},
     {"random", no_argument, NULL, RANDOM},
     {"reference", no_argument, NULL, REFERENCE},
@@ -151,6 +155,9 @@ static tw_status take_option(int option, const char *value, tw_cli_request *requ
         return TW_OK;
     case DEVICE:
         request->options.device = value;
+        return tw_options_check(&request->options, err);
+    case LAYOUT:
+        request->options.layout = value;
         return tw_options_check(&request->options, err);
     case THREADS:
         TW_TRY(read_count(value, &request->options.threads, err));

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/numbers.h"
 #include "cli/cli.h"
+#include "runtime/layout/permutation.h"
 
 static tw_status output_path(const tw_cli_job *job, const char *name, char path[PATH_MAX],
                              tw_error *err)
@@ -123,6 +124,13 @@ static void print_tensor(const tw_array *array)
 
 static tw_status save(const tw_cli_job *job, const char *name, const tw_array *array, tw_error *err)
 {
+    if (tw_array_is_arranged(array)) {
+        tw_array *dense;
+        TW_TRY(tw_array_copy_densely(array, name, &dense, err));
+        tw_status status = save(job, name, dense, err);
+        tw_array_destroy(dense);
+        return status;
+    }
     char path[PATH_MAX];
     TW_TRY(output_path(job, name, path, err));
     TW_TRY(tw_array_save(array, path, err));

@@ -1,8 +1,11 @@
 /* tilewright tune: searches within the budget, showing how it goes. */
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "runtime/layout/arrange.h"
+#include "runtime/layout/choice.h"
 
 /* Seconds between progress lines where they cannot replace one another. */
 #define LOG_INTERVAL 5.0
@@ -41,18 +44,20 @@ static bool show(void *context, const tw_progress *progress)
     return true;
 }
 
-tw_status tw_cli_tune(tw_cli_job *job, tw_error *err)
+/* `layout` is NULL for the arrays as they were given, or dense ones. */
+static tw_status tune_schedules(tw_cli_job *job, double seconds, const char *layout, tw_error *err)
 {
+    tw_plan_destroy(job->plan);
     TW_TRY(tw_cli_job_plan(job, false, err));
     meter state = {.name = job->args->signature->name, .is_terminal = isatty(STDERR_FILENO)};
-    tw_status status =
-        tw_plan_tune(job->plan, job->request->budget * job->share, show, &state, err);
+    tw_status status = tw_plan_tune(job->plan, seconds, show, &state, err);
     if (state.is_terminal)
         fputs("\r\033[K", stderr);
     TW_TRY(status);
     add_last(&state);
     const tw_progress *total = &state.before;
-    printf("%s: kernel %s: ", job->path, state.name);
+    printf("%s: kernel %s%s%s: ", job->path, state.name, layout ? ", layout " : "",
+           layout ? layout : "");
     if (total->best > 0)
         printf("%s -> %s (%.2fx), %d candidates, %d failed\n", tw_cli_seconds(total->first).text,
                tw_cli_seconds(total->best).text, total->first / total->best, total->tried,
@@ -61,4 +66,46 @@ tw_status tw_cli_tune(tw_cli_job *job, tw_error *err)
         puts("nothing to tune");
     fflush(stdout);
     return TW_OK;
+}
+
+/* Finds the largest tensor that the library would lay out otherwise than densely. Its rank is 0 if
+ * there is none. */
+static tw_status find_field(const tw_cli_job *job, bool by_model, tw_array *largest, tw_error *err)
+{
+    tw_chooser chooser;
+    *largest = (tw_array){0};
+    TW_TRY(tw_chooser_open(&chooser, job->args->spec, &job->request->options, err));
+    chooser.untuned = by_model;
+    for (int k = 0; k < job->args->signature->parameter_count; k++) {
+        const tw_parameter *parameter = &job->args->signature->parameters[k];
+        tw_array field;
+        if (parameter->rank == 0 || parameter->is_list || job->arrays[k])
+            continue;
+        TW_TRY(tw_chooser_describe(&chooser, job->args, parameter->name, &field, err));
+        tw_array dense = tw_array_densely(&field);
+        if (!tw_arrays_match(&field, &dense) && tw_array_count(&field) >= tw_array_count(largest))
+            *largest = field;
+    }
+    return TW_OK;
+}
+
+/* Sizes stand for both the caller's dense arrays and the library's, unless a layout is named. */
+tw_status tw_cli_tune(tw_cli_job *job, tw_error *err)
+{
+    const tw_options *options = &job->request->options;
+    double seconds = job->request->budget * job->share;
+    tw_array field = {0};
+    if (options->layout || !job->reads_tensors)
+        TW_TRY(find_field(job, true, &field, err));
+    if (field.rank == 0)
+        return tune_schedules(job, seconds, NULL, err);
+    if (!options->layout || strcmp(options->layout, "auto") == 0) {
+        TW_TRY(tw_args_tune_layout(job->args, options, seconds / 3, err));
+        TW_TRY(find_field(job, false, &field, err));
+        seconds -= seconds / 3;
+    }
+    if (field.rank > 0 && !options->layout)
+        TW_TRY(tune_schedules(job, seconds /= 2, NULL, err));
+    TW_TRY(tw_cli_job_complete(job, true, err));
+    return tune_schedules(job, seconds, tw_arrangement_print(field.arrangement).text, err);
 }

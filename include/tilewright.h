@@ -18,6 +18,7 @@ extern "C" {
 
 #define TW_VERSION "0.1.0"
 #define TW_MAX_RANK 32
+#define TW_LAYOUT_BYTES 32
 #define TW_API __attribute__((visibility("default")))
 
 typedef enum {
@@ -65,6 +66,9 @@ TW_API tw_type tw_array_type(const tw_array *array);
 TW_API int tw_array_rank(const tw_array *array);
 TW_API const int64_t *tw_array_extents(const tw_array *array);
 
+/* Writes the name of its layout, as tw_options.layout takes it, and returns `name`. */
+TW_API const char *tw_array_layout(const tw_array *array, char name[TW_LAYOUT_BYTES]);
+
 /* Copy from and to the caller's memory, converting as for an input. NULL `strides` mean dense, in
  * the order that the tensor was declared with, or that its file had. */
 TW_API tw_status tw_array_write(tw_array *array, tw_type type, const int64_t *strides,
@@ -107,7 +111,8 @@ TW_API tw_status tw_args_set_memory(tw_args *args, const char *name, tw_type typ
 /* The array must outlive the runs of every plan made with it. */
 TW_API tw_status tw_args_set_array(tw_args *args, const char *name, tw_array *array, tw_error *err);
 
-/* Allocates zeros for a tensor, with the sizes and types known so far, and sets it. */
+/* Allocates zeros for a tensor, with the sizes and types known so far, and sets it. It is dense;
+ * tw_args_allocate_for gives the layout that suits the spec. */
 TW_API tw_status tw_args_allocate(tw_args *args, const char *name, tw_array **array, tw_error *err);
 
 /* Plans */
@@ -119,14 +124,27 @@ typedef struct {
     const char
         *device; /* "cpu" (the default), "cuda", "cuda:N", or "auto": a GPU if there is one */
     const char
-        *target;       /* "native" (the default), "avx2", "avx512", "neon", or a GPU like "sm_90" */
-    size_t memory;     /* cap in bytes on scratch, temporaries, lists and copies of arguments */
-    int threads;       /* default: what OMP_NUM_THREADS and the affinity mask allow */
-    bool reference;    /* run the plain evaluator, and compile nothing */
-    bool untuned;      /* take the model's schedules even where tuned ones are remembered */
-    void *stream;      /* the cudaStream_t that a GPU's runs are queued on; default: stream 0 */
-    void *reserved[7]; /* for later options; leave zero */
+        *target;    /* "native" (the default), "avx2", "avx512", "neon", or a GPU like "sm_90" */
+    size_t memory;  /* cap in bytes on scratch, temporaries, lists and copies of arguments */
+    int threads;    /* default: what OMP_NUM_THREADS and the affinity mask allow */
+    bool reference; /* run the plain evaluator, and compile nothing */
+    bool untuned;   /* take the model's schedules even where tuned ones are remembered */
+    void *stream;   /* the cudaStream_t that a GPU's runs are queued on; default: stream 0 */
+    const char
+        *layout; /* of what the library allocates: "auto" (the default), "dense", "soa", ... */
+    void *reserved[6]; /* for later options; leave zero */
 } tw_options;
+
+/* As tw_args_allocate, but in the layout that suits the spec's kernels in plans with these options,
+ * which may be NULL. Tensors of a spec that have one type and shape get one layout. The array is
+ * valid in any plan, whatever is tuned later. */
+TW_API tw_status tw_args_allocate_for(tw_args *args, const char *name, const tw_options *options,
+                                      tw_array **array, tw_error *err);
+
+/* Times layouts for about `seconds` on arrays of its own, and remembers the fastest on disk for
+ * tw_args_allocate_for. It runs this kernel and those that share a tensor with it. */
+TW_API tw_status tw_args_tune_layout(const tw_args *args, const tw_options *options, double seconds,
+                                     tw_error *err);
 
 /* Checks the arguments and picks schedules. The plan keeps nothing of `args` but the addresses of
  * the data. Arguments may still be missing: only a run needs them. `options` may be NULL. */
@@ -150,9 +168,12 @@ TW_API tw_status tw_plan_run(tw_plan *plan, tw_error *err);
  * NULL to keep what the plan was made with. */
 TW_API tw_status tw_plan_run_on(tw_plan *plan, void *const *data, tw_error *err);
 
-/* The same on another stream than that of the options; a plan for the CPU ignores it. On a GPU, any
- * run returns once it is queued, unless it has to copy a host array, or needs a value from the GPU:
- * for a condition or bound on data, a run-time check, or a list. */
+/* Likewise on other library arrays, each with the type, extents and layout of its argument. */
+TW_API tw_status tw_plan_run_on_arrays(tw_plan *plan, tw_array *const *arrays, tw_error *err);
+
+/* As tw_plan_run_on, on another stream than that of the options; a plan for the CPU ignores it. On
+ * a GPU, any run returns once it is queued, unless it has to copy a host array, or needs a value
+ * from the GPU: for a condition or bound on data, a run-time check, or a list. */
 TW_API tw_status tw_plan_run_on_stream(tw_plan *plan, void *const *data, void *stream,
                                        tw_error *err);
 
@@ -178,6 +199,7 @@ typedef struct {
     bool is_output;      /* the kernel assigns it */
     bool is_overwritten; /* an output whose contents before the run do not matter */
     bool is_list;        /* filled by `emit`; see tw_plan_result */
+    bool is_opaque;      /* strides cannot describe its layout, so only a library array will do */
 } tw_argument;
 
 /* From 0; NULL past the last. The plan owns it. */

@@ -170,12 +170,9 @@ tw_status tw_args_set_array(tw_args *args, const char *name, tw_array *array, tw
 {
     if (!array)
         return tw_error_set(err, TW_ERR_ARGUMENT, "an array is NULL");
-    TW_TRY(tw_args_set_memory(args, name, array->type, array->rank, array->extents, array->strides,
-                              array->data, err));
-    const tw_parameter *parameter = tw_args_parameter(args, name);
-    if (parameter)
-        args->given[parameter - args->signature->parameters].array.residence = array->residence;
-    return TW_OK;
+    if (!name)
+        return tw_error_set(err, TW_ERR_ARGUMENT, "a tensor's name is NULL");
+    return give(args, name, &(tw_given){.form = TW_GIVEN_MEMORY, .array = *array}, err);
 }
 
 tw_status tw_args_bind(const tw_args *args, bool invent_sizes, tw_arena *arena,
@@ -201,27 +198,4 @@ tw_status tw_array_describe_tensor(tw_array *array, const tw_tensor *tensor, tw_
     *array = (tw_array){.type = tensor->type, .rank = tensor->rank};
     array->column_major = tensor->column_major;
     return tw_array_describe(array, tensor->name, tensor->extents, NULL, err);
-}
-
-static tw_status allocate(const tw_args *args, int index, tw_arena *arena, tw_array **array,
-                          tw_error *err)
-{
-    const tw_program *program = NULL;
-    tw_array like;
-    TW_TRY(tw_args_bind(args, false, arena, &program, err));
-    TW_TRY(tw_array_describe_tensor(&like, program->tensors[index], err));
-    return tw_array_create(&like, program->tensors[index]->name, array, err);
-}
-
-tw_status tw_args_allocate(tw_args *args, const char *name, tw_array **array, tw_error *err)
-{
-    *array = NULL;
-    const tw_parameter *parameter = tw_args_parameter(args, name);
-    if (!parameter || parameter->is_list)
-        return tw_args_refuse_name(args, name, "a tensor or scalar", err);
-    tw_arena arena = {0};
-    tw_status status =
-        allocate(args, (int)(parameter - args->signature->parameters), &arena, array, err);
-    tw_arena_release(&arena);
-    return status == TW_OK ? tw_args_set_array(args, name, *array, err) : status;
 }

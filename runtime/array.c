@@ -7,8 +7,10 @@
 #include <sys/mman.h>
 
 #include "base/numbers.h"
+#include "runtime/layout/arrange.h"
+#include "runtime/layout/permutation.h"
 
-enum { HUGE_PAGE_BYTES = 2 << 20 };
+enum { HUGE_PAGE_BYTES = 2 << 20, SKEWS = 61, SKEW_BYTES = 33 * TW_ARRAY_ALIGNMENT };
 
 /* Leaves room to add a few sizes without overflow. */
 #define MAX_BYTES 0x1p59
@@ -78,6 +80,11 @@ int64_t tw_array_count(const tw_array *array)
 
 tw_span tw_array_span(const tw_array *array)
 {
+    if (tw_array_is_opaque(array)) {
+        tw_array plain = *array, twin = *array;
+        tw_arrays_flatten(&plain, &twin);
+        return tw_array_span(&plain);
+    }
     int64_t size = tw_types[array->type].size;
     tw_span span = {0, size};
     for (int axis = 0; axis < array->rank; axis++) {
@@ -87,6 +94,13 @@ tw_span tw_array_span(const tw_array *array)
         *(reach < 0 ? &span.low : &span.high) += reach;
     }
     return span;
+}
+
+tw_view tw_array_view(const tw_array *array)
+{
+    tw_view view = {.data = array->data, .imaginary = array->imaginary};
+    memcpy(view.strides, array->strides, sizeof view.strides);
+    return view;
 }
 
 void tw_array_order_axes(const tw_array *array, int axes[TW_MAX_RANK])
@@ -100,21 +114,31 @@ void tw_array_order_axes(const tw_array *array, int axes[TW_MAX_RANK])
     }
 }
 
+/* Arrays that all start on a huge page would put one site's values in one set of each cache. */
+static size_t find_skew(const tw_array *array, const char *name, size_t bytes)
+{
+    size_t hash = 0;
+    for (const char *at = name; *at; at++)
+        hash = hash * 31 + (unsigned char)*at;
+    return tw_array_is_arranged(array) && bytes >= TW_LARGE_ARRAY_BYTES ? hash % SKEWS * SKEW_BYTES
+                                                                        : 0;
+}
+
 tw_status tw_array_reserve(tw_array *array, const char *name, bool zeroed, tw_error *err)
 {
     tw_span span = tw_array_span(array);
-    size_t bytes = (size_t)(span.high - span.low);
+    size_t bytes = (size_t)(span.high - span.low), skew = find_skew(array, name, bytes);
     size_t alignment = bytes >= TW_LARGE_ARRAY_BYTES ? HUGE_PAGE_BYTES : TW_ARRAY_ALIGNMENT;
 
     /* Aligned by hand, because only calloc knows which pages are zero already. */
-    char *base = zeroed ? calloc(bytes + alignment, 1) : malloc(bytes + alignment);
+    char *base = zeroed ? calloc(bytes + skew + alignment, 1) : malloc(bytes + skew + alignment);
     if (!base)
         return tw_error_set(err, TW_ERR_MEMORY, "out of memory: %s needs %zu bytes", name, bytes);
     char *start = base + (-(uintptr_t)base & (alignment - 1));
     if (bytes >= TW_LARGE_ARRAY_BYTES)
-        madvise(start, bytes, MADV_HUGEPAGE);
+        madvise(start, bytes + skew, MADV_HUGEPAGE);
     array->base = base;
-    array->data = start - span.low;
+    array->data = start + skew - span.low;
     return TW_OK;
 }
 
@@ -163,6 +187,11 @@ const int64_t *tw_array_extents(const tw_array *array)
     return array->extents;
 }
 
+const char *tw_array_layout(const tw_array *array, char name[TW_LAYOUT_BYTES])
+{
+    return memcpy(name, tw_arrangement_print(array->arrangement).text, TW_LAYOUT_BYTES);
+}
+
 /* Completes `memory`, whose type and data are set, with the extents of `array`. */
 static tw_status describe_like(tw_array *memory, const tw_array *array, const int64_t *strides,
                                tw_error *err)
@@ -183,7 +212,7 @@ tw_status tw_array_write(tw_array *array, tw_type type, const int64_t *strides, 
     /* An integer that does not fit would leave the rest as it was. */
     bool may_stop = type != array->type && tw_type_is_integer(array->type);
     TW_TRY(tw_residence_fetch(array->residence, may_stop ? TW_UPDATES : TW_WRITES, err));
-    return tw_array_copy(array, &memory, "the data", err);
+    return tw_array_transfer(array, &memory, "the data", err);
 }
 
 tw_status tw_array_read(const tw_array *array, tw_type type, const int64_t *strides, void *data,
@@ -192,15 +221,15 @@ tw_status tw_array_read(const tw_array *array, tw_type type, const int64_t *stri
     tw_array memory = {.data = data, .type = type};
     TW_TRY(describe_like(&memory, array, strides, err));
     TW_TRY(tw_residence_fetch(array->residence, TW_READS, err));
-    return tw_array_copy(&memory, array, "the array", err);
+    return tw_array_transfer(&memory, array, "the array", err);
 }
 
-void tw_array_randomize(tw_array *array, uint64_t seed)
+void tw_array_scramble(tw_array *array, uint64_t seed)
 {
     tw_residence_fetch(array->residence, TW_WRITES,
                        NULL); /* which moves nothing, and cannot fail */
     const tw_type_info *info = &tw_types[array->type];
-    int64_t parts = tw_array_count(array) * (info->size / tw_types[info->part].size);
+    int64_t parts = tw_array_span(array).high / tw_types[info->part].size;
     for (int64_t k = 0; k < parts; k++) {
         uint64_t bits = tw_random_next(&seed);
         if (info->part == TW_F32)
@@ -211,4 +240,16 @@ void tw_array_randomize(tw_array *array, uint64_t seed)
             tw_value_store((tw_value){.type = array->type, .integer = (int64_t)(bits & 1)},
                            (char *)array->data + k * info->size);
     }
+}
+
+/* The values do not depend on the layout, unless there is no memory for a dense copy. */
+void tw_array_randomize(tw_array *array, uint64_t seed)
+{
+    tw_array like = tw_array_densely(array), *dense = NULL;
+    if (tw_array_is_arranged(array))
+        tw_array_create(&like, "", &dense, NULL);
+    tw_array_scramble(dense ? dense : array, seed);
+    if (dense)
+        tw_array_write(array, dense->type, NULL, dense->data, NULL);
+    tw_array_destroy(dense);
 }

@@ -4,10 +4,16 @@
 #define TW_RUNTIME_ARRAY_H
 
 #include "base/error.h"
-#include "expr/value.h"
 #include "runtime/gpu/residence.h"
+#include "tuner/arrangement.h"
 
 enum { TW_ARRAY_ALIGNMENT = 64, TW_LARGE_ARRAY_BYTES = 4 << 20 /* which gets huge pages */ };
+
+/* Position p along `axis` lies at p / length * stride + p % length * strides[axis]. */
+typedef struct {
+    int axis;
+    int64_t length, stride; /* 0 if there are no blocks */
+} tw_blocks;
 
 struct tw_array {
     void *data;              /* element [0, 0, ...] */
@@ -18,7 +24,27 @@ struct tw_array {
     bool column_major; /* what NULL strides mean */
     int64_t extents[TW_MAX_RANK];
     int64_t strides[TW_MAX_RANK];
+
+    /* The rest is zero for the caller's memory; see runtime/layout/arrange.h. */
+    uint32_t components;        /* a bit for each axis that is not one of sites */
+    tw_arrangement arrangement; /* which gave the strides */
+    int64_t imaginary;          /* as in tw_buffer: unless 0, the strides count reals */
+    tw_blocks blocks;
 };
+
+static inline bool tw_array_is_arranged(const tw_array *array)
+{
+    return !tw_arrangement_is_dense(array->arrangement);
+}
+
+/* Whether strides in elements do not say where everything is. */
+static inline bool tw_array_is_opaque(const tw_array *array)
+{
+    return array->imaginary || array->blocks.length;
+}
+
+/* It must have no blocks. */
+tw_view tw_array_view(const tw_array *array);
 
 /* Room for one element of any type. */
 typedef struct {
@@ -44,8 +70,12 @@ void tw_array_order_axes(const tw_array *array, int axes[TW_MAX_RANK]);
 /* Gives a described array memory of its own, which free(array->base) releases. */
 tw_status tw_array_reserve(tw_array *array, const char *name, bool zeroed, tw_error *err);
 
-/* A new array of zeros with the type, extents and strides of `like`, which must be dense. */
+/* A new array of zeros with the type, extents and strides of `like`, which must be dense or
+ * arranged. */
 tw_status tw_array_create(const tw_array *like, const char *name, tw_array **array, tw_error *err);
+
+/* As tw_array_randomize, but in the order of memory, so the values depend on the layout. */
+void tw_array_scramble(tw_array *array, uint64_t seed);
 
 /* Refuses a type that is unknown, or whose values would lose their kind as `to`. */
 tw_status tw_array_check_conversion(const char *name, tw_type from, tw_type to, tw_error *err);

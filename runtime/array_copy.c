@@ -2,9 +2,11 @@
 #include "runtime/array.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "expr/spec.h"
+#include "runtime/layout/arrange.h"
 
 /* An axis of the copy; its steps are in bytes. */
 typedef struct {
@@ -121,11 +123,29 @@ static void add_axis(copy_nest *nest, copy_axis axis)
         nest->axes[nest->rank++] = axis;
 }
 
+/* Split parts and blocks become axes. Where that cannot be, a dense copy stands between. */
+static tw_status copy_opaque(const tw_array *to, const tw_array *from, const char *name,
+                             tw_error *err)
+{
+    tw_array plain_to = *to, plain_from = *from;
+    if (to->type == from->type && tw_arrays_flatten(&plain_to, &plain_from))
+        return tw_array_copy(&plain_to, &plain_from, name, err);
+    tw_array between = tw_array_densely(tw_array_is_opaque(from) ? from : to);
+    TW_TRY(tw_array_reserve(&between, name, false, err));
+    tw_status status = tw_array_copy(&between, from, name, err);
+    if (status == TW_OK)
+        status = tw_array_copy(to, &between, name, err);
+    free(between.base);
+    return status;
+}
+
 tw_status tw_array_copy(const tw_array *to, const tw_array *from, const char *name, tw_error *err)
 {
     TW_TRY(tw_array_check_conversion(name, from->type, to->type, err));
     if (tw_array_count(to) == 0)
         return TW_OK;
+    if (tw_array_is_opaque(to) || tw_array_is_opaque(from))
+        return copy_opaque(to, from, name, err);
     copy_nest nest = {.to_type = to->type, .from_type = from->type, .name = name};
     nest.axes[0].extent = 1;
     int order[TW_MAX_RANK];

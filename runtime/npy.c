@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/numbers.h"
-#include "runtime/array.h"
+#include "runtime/layout/permutation.h"
 
 enum { MAGIC_BYTES = 6, MAX_HEADER_BYTES = 65535, HEADER_ALIGNMENT = 64 };
 static const char magic[] = "\x93NUMPY";
@@ -284,6 +284,13 @@ tw_status tw_array_save(const tw_array *array, const char *path, tw_error *err)
     if (!array || !path)
         return tw_error_set(err, TW_ERR_ARGUMENT, "the array to save, or its path, is NULL");
     TW_TRY(tw_residence_fetch(array->residence, TW_READS, err));
+    if (tw_array_is_arranged(array)) {
+        tw_array *dense;
+        TW_TRY(tw_array_copy_densely(array, path, &dense, err));
+        tw_status status = tw_array_save(dense, path, err);
+        tw_array_destroy(dense);
+        return status;
+    }
     tw_draft draft;
     TW_TRY(tw_draft_open(&draft, path, 0666, err));
     write_header(array, draft.stream);

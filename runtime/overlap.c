@@ -91,6 +91,9 @@ bool tw_arrays_overlap(const tw_array *a, const tw_array *b, int64_t distance)
 {
     if (tw_array_count(a) == 0 || tw_array_count(b) == 0)
         return false;
+    if (tw_array_is_opaque(a) || tw_array_is_opaque(b)) /* a library array's gaps are its own */
+        return distance + tw_array_span(b).low < tw_array_span(a).high &&
+               distance + tw_array_span(b).high > tw_array_span(a).low;
     equation sum;
     sum.count = 0;
     sum.slack = sum.tries = 0;
@@ -103,7 +106,7 @@ bool tw_arrays_overlap(const tw_array *a, const tw_array *b, int64_t distance)
  * moving, either way, on those of smaller stride. */
 bool tw_array_overlaps_itself(const tw_array *array)
 {
-    if (tw_array_count(array) == 0)
+    if (tw_array_count(array) == 0 || tw_array_is_arranged(array))
         return false;
     int order[TW_MAX_RANK];
     tw_array_order_axes(array, order);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/layout/conversion.h"
+
 enum { MAX_THREADS = 4096 };
 
 typedef struct {
@@ -20,12 +22,22 @@ tw_status tw_options_check(const tw_options *options, tw_error *err)
     if (options->threads < 0 || options->threads > MAX_THREADS)
         return tw_error_set(err, TW_ERR_ARGUMENT, "cannot use %d threads; the most is %d",
                             options->threads, MAX_THREADS);
+    return tw_chooser_read(&(tw_chooser){0}, options, err);
+}
+
+tw_status tw_budget_check(double seconds, tw_error *err)
+{
+    if (!isfinite(seconds) || seconds <= 0)
+        return tw_error_set(err, TW_ERR_ARGUMENT,
+                            "the tuning budget must be a positive number of seconds, not %g",
+                            seconds);
     return TW_OK;
 }
 
 static void update_workload(tw_plan *plan)
 {
     tw_work work = tw_executable_work(plan->executable);
+    work.scratch_bytes += tw_conversion_bytes(plan->conversion);
     plan->work_varies = work.varies;
     plan->workload = (tw_workload){work.flops,         work.bytes_read,       work.bytes_written,
                                    work.scratch_bytes, work.single_precision, work.tuned};
@@ -52,15 +64,12 @@ static const void *const *find_scalars(tw_plan *plan)
     return scalars;
 }
 
-static tw_status create_executable(tw_plan *plan, const tw_options *options, tw_error *err)
+static tw_status create_executable(tw_plan *plan, const tw_args *args, const tw_options *options,
+                                   tw_error *err)
 {
-    tw_view *views = TW_NEW(&plan->arena, tw_view, plan->program->tensor_count);
     size_t copies = 0;
     for (int k = 0; k < plan->slot_count; k++) {
         const tw_slot *slot = &plan->slots[k];
-        memcpy(views[k].strides, slot->inner.strides, sizeof views[k].strides);
-        bool moves = slot->is_staged || (plan->device && slot->residence);
-        views[k].data = slot->converts || moves ? NULL : slot->data;
         tw_span span = tw_array_span(&slot->inner);
         /* An output that was left out may yet be passed in host memory. */
         bool may_be_staged = plan->device && slot->is_output && !slot->argument.is_given;
@@ -78,8 +87,12 @@ static tw_status create_executable(tw_plan *plan, const tw_options *options, tw_
                             .untuned = options->untuned,
                             .device = plan->device,
                             .scalars = find_scalars(plan)};
-    TW_TRY(suggest_evaluator(
-        tw_executable_create(plan->program, views, &settings, &plan->executable, err), err));
+    TW_TRY(tw_conversion_plan(plan, args, &settings, err));
+    if (!plan->executable)
+        TW_TRY(
+            suggest_evaluator(tw_executable_create(plan->placement.program, plan->placement.views,
+                                                   &settings, &plan->executable, err),
+                              err));
     update_workload(plan);
     return TW_OK;
 }
@@ -95,7 +108,7 @@ static tw_status build(void *context, tw_error *err)
                             program->name, program->tensor_count, TW_MAX_PLAN_TENSORS);
     TW_TRY(tw_plan_make_slots(plan, job->args, job->options, err));
     TW_TRY(tw_plan_check_data(plan, err));
-    return job->options->reference ? TW_OK : create_executable(plan, job->options, err);
+    return job->options->reference ? TW_OK : create_executable(plan, job->args, job->options, err);
 }
 
 tw_status tw_plan_create(const tw_args *args, const tw_options *options, tw_plan **plan,
@@ -124,6 +137,7 @@ void tw_plan_destroy(tw_plan *plan)
 {
     if (!plan)
         return;
+    tw_conversion_destroy(plan->conversion);
     tw_executable_destroy(plan->executable);
     for (int k = 0; k < plan->slot_count; k++)
         tw_array_destroy(plan->slots[k].result);
@@ -136,8 +150,10 @@ tw_status tw_plan_compile(tw_plan *plan, tw_error *err)
 {
     tw_status status = TW_OK;
     pthread_mutex_lock(&plan->loading);
-    if (!atomic_load(&plan->is_ready))
+    if (!atomic_load(&plan->is_ready)) {
         status = suggest_evaluator(tw_executable_load(plan->executable, err), err);
+        status = status == TW_OK ? tw_conversion_load(plan->conversion, err) : status;
+    }
     atomic_store(&plan->is_ready, status == TW_OK);
     pthread_mutex_unlock(&plan->loading);
     return status;
@@ -211,10 +227,7 @@ tw_status tw_plan_tune(tw_plan *plan, double seconds, tw_progress_callback *call
                        tw_error *err)
 {
     TW_TRY(need_executable(plan, "tune", err));
-    if (!isfinite(seconds) || seconds <= 0)
-        return tw_error_set(err, TW_ERR_ARGUMENT,
-                            "the tuning budget must be a positive number of seconds, not %g",
-                            seconds);
+    TW_TRY(tw_budget_check(seconds, err));
     TW_TRY(tw_plan_compile(plan, err));
     listener to = {callback, context};
     tw_status status =
@@ -243,10 +256,12 @@ tw_status tw_plan_explain(const tw_plan *plan, char **text, tw_error *err)
     tw_status status = TW_OK;
     tw_program_print(plan->program, &made);
     tw_text_add(&made, "\n");
-    if (plan->executable)
+    if (plan->executable) {
+        tw_plan_explain_layouts(plan, &made);
         status = tw_executable_explain(plan->executable, &made, err);
-    else
+    } else {
         tw_text_add(&made, "runs on the plain evaluator\n");
+    }
     return hand_over(status, &made, text, err);
 }
 

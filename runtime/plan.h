@@ -7,6 +7,8 @@
 
 #include "runtime/args.h"
 #include "runtime/executable.h"
+#include "runtime/layout/choice.h"
+#include "runtime/layout/placement.h"
 
 /* A run keeps a few words for each tensor on its stack. */
 enum { TW_MAX_PLAN_TENSORS = 1024 };
@@ -18,7 +20,7 @@ typedef struct {
     tw_span span;            /* of `outer` */
     uintptr_t align_mask;    /* address bits that must be zero */
     bool is_output;
-    bool converts;  /* `outer` and `inner` differ in type */
+    bool converts;  /* `outer` and `inner` differ in type, or in more than strides */
     bool is_staged; /* `data` is host memory that each run copies for a GPU */
     bool is_packed; /* that copy has no gaps, so `outer` and `inner` differ in strides */
     bool in_memory; /* the args described memory for it */
@@ -31,9 +33,12 @@ typedef struct {
     tw_array inner; /* as the program sees it */
 } tw_slot;
 
+typedef struct tw_conversion tw_conversion;
+
 struct tw_plan {
     atomic_bool is_ready;      /* the kernels are loaded, or there are none */
     tw_executable *executable; /* NULL for the plain evaluator */
+    tw_conversion *conversion; /* NULL unless a long loop would run on copies */
     const tw_program *program;
     int slot_count;
     tw_slot *slots; /* slot k is tensor k of the program */
@@ -50,15 +55,26 @@ struct tw_plan {
     size_t memory;
     tw_workload workload;
     bool work_varies; /* with scalars or data */
+    tw_chooser chooser;
+    tw_placement placement; /* of the arguments as they are */
     pthread_mutex_t loading;
     tw_arena arena;
 };
 
 tw_status tw_options_check(const tw_options *options, tw_error *err);
+tw_status tw_budget_check(double seconds, tw_error *err);
 
 /* Makes a slot for each parameter of the program, and chooses the device. */
 tw_status tw_plan_make_slots(tw_plan *plan, const tw_args *args, const tw_options *options,
                              tw_error *err);
+
+/* Fills in what follows from the slot's `outer`. */
+void tw_slot_publish(tw_slot *slot);
+
+/* Lays out the outputs that were left out, and sets `placement`. An array in a layout that the
+ * kernel cannot use is copied at each run. */
+void tw_plan_place(tw_plan *plan);
+void tw_plan_explain_layouts(const tw_plan *plan, tw_text *text);
 
 /* Gives a scalar its value, converted to the declared type. */
 tw_status tw_slot_take_value(tw_slot *slot, tw_type type, const void *value, tw_error *err);
@@ -91,7 +107,12 @@ typedef struct {
     void *const *data;
     tw_residence *const *residences; /* NULL for the caller's memory */
     const bool *copied;              /* an input that is converted, or that overlaps an output */
+    bool has_copies;                 /* so an output's old values may be another slot's input */
 } tw_sources;
+
+/* A run on the caller's `data` and on library `arrays`. Either may be NULL, as may any entry. */
+tw_status tw_plan_run_with(tw_plan *plan, void *const *data, tw_array *const *arrays, void *stream,
+                           tw_error *err);
 
 /* Runs the executable or the evaluator once, and keeps the lists that it makes. */
 tw_status tw_plan_call(tw_plan *plan, tw_call *call, tw_error *err);

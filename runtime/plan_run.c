@@ -7,6 +7,8 @@
 #include <string.h>
 
 #include "expr/evaluate.h"
+#include "runtime/layout/arrange.h"
+#include "runtime/layout/conversion.h"
 #include "runtime/overlap.h"
 
 /* Gives a list or an output that was left out its value at the start of a run. */
@@ -125,8 +127,9 @@ tw_status tw_plan_call(tw_plan *plan, tw_call *call, tw_error *err)
     memset(lists, 0, sizeof lists);
     call->lists = plan->has_lists ? lists : NULL;
     call->memory = plan->memory;
-    tw_status status = plan->executable ? tw_executable_call(plan->executable, call, err)
-                                        : evaluate(plan, call, err);
+    tw_status status = plan->conversion   ? tw_conversion_call(plan->conversion, call, err)
+                       : plan->executable ? tw_executable_call(plan->executable, call, err)
+                                          : evaluate(plan, call, err);
     call->lists = NULL;
     for (int k = 0; status == TW_OK && plan->has_lists && k < plan->slot_count; k++)
         if (plan->slots[k].argument.is_list)
@@ -146,7 +149,7 @@ static inline tw_status launch(tw_plan *plan, void *const *data, size_t copies, 
 {
     TW_TRY(get_ready(plan, err));
     tw_call call = {.data = data, .copies = copies};
-    if (plan->executable && !plan->has_lists)
+    if (plan->executable && !plan->has_lists && !plan->conversion)
         return tw_executable_call(plan->executable, &call, err);
     return tw_plan_call(plan, &call, err);
 }
@@ -191,6 +194,15 @@ static tw_status copy_input(const tw_plan *plan, const tw_slot *slot, void **dat
     return tw_array_copy(&to, &from, name, err);
 }
 
+/* An output is copied only if the kernels cannot use its layout. */
+static tw_status copy_back(const tw_slot *slot, void *original, void *copy, tw_error *err)
+{
+    tw_array to = slot->outer, from = slot->inner;
+    to.data = original;
+    from.data = copy;
+    return tw_array_copy(&to, &from, slot->argument.name, err);
+}
+
 static tw_status launch_on_copies(tw_plan *plan, void *const *found, const bool *copied,
                                   tw_error *err)
 {
@@ -205,6 +217,9 @@ static tw_status launch_on_copies(tw_plan *plan, void *const *found, const bool 
             status = copy_input(plan, &plan->slots[k], &data[k], &copies[k], &total, err);
     if (status == TW_OK)
         status = launch(plan, data, total, err);
+    for (int k = 0; status == TW_OK && k < plan->slot_count; k++)
+        if (copied[k] && plan->slots[k].is_output)
+            status = copy_back(&plan->slots[k], found[k], data[k], err);
     for (int k = 0; k < plan->slot_count; k++)
         free(copies[k].base);
     return status;
@@ -215,18 +230,15 @@ static inline bool is_passed(const tw_plan *plan, void *const *data, int k)
     return data && data[k] && !plan->slots[k].argument.is_list;
 }
 
-/* Brings back the library arrays that a GPU has. An output's values there are then given up, so the
+/* Brings back a library array that a GPU has. An output's values there are then given up, so the
  * kernels must be known to load. */
-static inline tw_status fetch_arrays(tw_plan *plan, void *const *data, tw_error *err)
+static inline tw_status fetch_array(tw_plan *plan, tw_residence *residence, tw_use use,
+                                    tw_error *err)
 {
-    for (int k = 0; k < plan->slot_count; k++) {
-        tw_residence *residence = plan->slots[k].residence;
-        if (residence && !is_passed(plan, data, k) && tw_residence_has_left(residence)) {
-            TW_TRY(get_ready(plan, err));
-            TW_TRY(tw_residence_fetch(residence, plan->slots[k].use, err));
-        }
-    }
-    return TW_OK;
+    if (!residence || !tw_residence_has_left(residence))
+        return TW_OK;
+    TW_TRY(get_ready(plan, err));
+    return tw_residence_fetch(residence, use, err);
 }
 
 static tw_status refuse_device_memory(const tw_plan *plan, void *const *data, tw_error *err)
@@ -238,53 +250,91 @@ static tw_status refuse_device_memory(const tw_plan *plan, void *const *data, tw
     return TW_OK;
 }
 
-static tw_status launch_on_device(tw_plan *plan, void *const *data, void *const *found,
-                                  const bool *copied, void *stream, tw_error *err)
+static tw_status take_array(const tw_slot *slot, const tw_array *array, void **data,
+                            tw_residence **residence, tw_error *err)
 {
-    tw_residence *residences[plan->slot_count + 1];
-    for (int k = 0; k < plan->slot_count; k++) {
-        const tw_slot *slot = &plan->slots[k];
-        residences[k] = is_passed(plan, data, k) ? NULL
-                        : slot->data             ? slot->residence
-                                                 : slot->result->residence;
-    }
-    TW_TRY(get_ready(plan, err));
-    return tw_plan_launch(plan, &(tw_sources){found, residences, copied}, stream, err);
+    if (!tw_arrays_match(array, &slot->outer))
+        return tw_error_set(err, TW_ERR_ARGUMENT,
+                            "the array for %s has another type, shape or layout (%s) than the plan "
+                            "was made for (%s); make another plan with it",
+                            slot->argument.name, tw_arrangement_print(array->arrangement).text,
+                            tw_arrangement_print(slot->outer.arrangement).text);
+    *data = array->data;
+    *residence = array->residence;
+    return TW_OK;
 }
 
-tw_status tw_plan_run_on_stream(tw_plan *plan, void *const *data, void *stream, tw_error *err)
+static inline tw_status find_source(tw_plan *plan, int k, void *const *data,
+                                    tw_array *const *arrays, void **found, tw_residence **residence,
+                                    tw_error *err)
+{
+    tw_slot *slot = &plan->slots[k];
+    *residence = NULL;
+    if (arrays && arrays[k] && !slot->argument.is_list)
+        return take_array(slot, arrays[k], found, residence, err);
+    if (is_passed(plan, data, k)) {
+        *found = data[k];
+        return !slot->argument.is_opaque
+                   ? TW_OK
+                   : tw_error_set(err, TW_ERR_ARGUMENT,
+                                  "%s has the layout %s, which only a library array can have; use "
+                                  "tw_plan_run_on_arrays",
+                                  slot->argument.name,
+                                  tw_arrangement_print(slot->outer.arrangement).text);
+    }
+    *found = slot->data;
+    if (!*found)
+        TW_TRY(find_data(plan, slot, found, err));
+    *residence = slot->data ? slot->residence : slot->result->residence;
+    return TW_OK;
+}
+
+tw_status tw_plan_run_with(tw_plan *plan, void *const *data, tw_array *const *arrays, void *stream,
+                           tw_error *err)
 {
     void *found[plan->program->tensor_count + 1];
+    tw_residence *residences[plan->slot_count + 1];
     memset(found, 0, sizeof found);
     for (int k = 0; k < plan->slot_count; k++) {
-        tw_slot *slot = &plan->slots[k];
-        found[k] = is_passed(plan, data, k) ? data[k] : slot->data;
-        if (!found[k])
-            TW_TRY(find_data(plan, slot, &found[k], err));
-        TW_TRY(check_alignment(slot, found[k], err));
+        TW_TRY(find_source(plan, k, data, arrays, &found[k], &residences[k], err));
+        TW_TRY(check_alignment(&plan->slots[k], found[k], err));
     }
     bool copied[plan->slot_count + 1];
     bool any;
     TW_TRY(find_copies(plan, found, copied, &any, err));
-    if (plan->device)
-        return launch_on_device(plan, data, found, copied, stream, err);
+    if (plan->device) {
+        TW_TRY(get_ready(plan, err));
+        return tw_plan_launch(plan, &(tw_sources){found, residences, copied, arrays && any}, stream,
+                              err);
+    }
     if (plan->may_meet_device)
         TW_TRY(refuse_device_memory(plan, data, err));
-    if (plan->has_arrays)
-        TW_TRY(fetch_arrays(plan, data, err));
+    for (int k = 0; (plan->has_arrays || arrays) && k < plan->slot_count; k++)
+        TW_TRY(fetch_array(plan, residences[k], plan->slots[k].use | (arrays && any ? TW_READS : 0),
+                           err));
     return any ? launch_on_copies(plan, found, copied, err) : launch(plan, found, 0, err);
+}
+
+tw_status tw_plan_run_on_stream(tw_plan *plan, void *const *data, void *stream, tw_error *err)
+{
+    return tw_plan_run_with(plan, data, NULL, stream, err);
 }
 
 tw_status tw_plan_run_on(tw_plan *plan, void *const *data, tw_error *err)
 {
-    return tw_plan_run_on_stream(plan, data, plan->stream, err);
+    return tw_plan_run_with(plan, data, NULL, plan->stream, err);
+}
+
+tw_status tw_plan_run_on_arrays(tw_plan *plan, tw_array *const *arrays, tw_error *err)
+{
+    return tw_plan_run_with(plan, NULL, arrays, plan->stream, err);
 }
 
 tw_status tw_plan_run(tw_plan *plan, tw_error *err)
 {
     if (!plan->is_direct)
         return tw_plan_run_on(plan, NULL, err);
-    if (plan->has_arrays)
-        TW_TRY(fetch_arrays(plan, NULL, err));
+    for (int k = 0; plan->has_arrays && k < plan->slot_count; k++)
+        TW_TRY(fetch_array(plan, plan->slots[k].residence, plan->slots[k].use, err));
     return launch(plan, plan->direct, 0, err);
 }

@@ -1,6 +1,7 @@
 /* Describes each argument of a plan: its memory or value, and whether it converts or moves. */
 #include <string.h>
 
+#include "runtime/layout/arrange.h"
 #include "runtime/overlap.h"
 #include "runtime/plan.h"
 
@@ -73,7 +74,9 @@ static tw_status take_memory(tw_slot *slot, const tw_tensor *tensor, const tw_ar
     slot->outer = slot->inner = *memory;
     slot->inner.type = tensor->type;
     slot->converts = memory->type != tensor->type;
-    if (slot->converts)
+    if (slot->converts && tw_array_is_arranged(memory))
+        slot->inner = tw_array_densely(&slot->inner);
+    else if (slot->converts)
         compact(&slot->inner);
     slot->in_memory = true;
     slot->data = tw_array_count(memory) > 0 ? memory->data : &slot->value;
@@ -88,6 +91,18 @@ tw_status tw_slot_take_value(tw_slot *slot, tw_type type, const void *value, tw_
     slot->has_value = true;
     slot->data = slot->is_output ? NULL : &slot->value;
     return TW_OK;
+}
+
+void tw_slot_publish(tw_slot *slot)
+{
+    tw_argument *argument = &slot->argument;
+    slot->span = tw_array_span(&slot->outer);
+    slot->align_mask = (uintptr_t)tw_types[tw_types[slot->outer.type].part].size - 1;
+    argument->type = slot->outer.type;
+    argument->rank = slot->outer.rank;
+    argument->is_opaque = tw_array_is_opaque(&slot->outer);
+    memcpy(argument->extents, slot->outer.extents, sizeof argument->extents);
+    memcpy(argument->strides, slot->outer.strides, sizeof argument->strides);
 }
 
 static tw_status fill_slot(tw_slot *slot, const tw_program *program, const tw_tensor *tensor,
@@ -112,13 +127,7 @@ static tw_status fill_slot(tw_slot *slot, const tw_program *program, const tw_te
         tw_value_store(tensor->default_value, &value);
         TW_TRY(tw_slot_take_value(slot, tensor->default_value.type, &value, err));
     }
-
-    slot->span = tw_array_span(&slot->outer);
-    slot->align_mask = (uintptr_t)tw_types[tw_types[slot->outer.type].part].size - 1;
-    argument->type = slot->outer.type;
-    argument->rank = slot->outer.rank;
-    memcpy(argument->extents, slot->outer.extents, sizeof argument->extents);
-    memcpy(argument->strides, slot->outer.strides, sizeof argument->strides);
+    tw_slot_publish(slot);
     return TW_OK;
 }
 
@@ -172,5 +181,8 @@ tw_status tw_plan_make_slots(tw_plan *plan, const tw_args *args, const tw_option
         plan->converts |= plan->slots[k].converts;
         plan->has_lists |= plan->slots[k].argument.is_list;
     }
-    return place_slots(plan, options, err);
+    TW_TRY(place_slots(plan, options, err));
+    TW_TRY(tw_chooser_start(&plan->chooser, args->spec, options, plan->device, err));
+    tw_plan_place(plan);
+    return TW_OK;
 }

@@ -23,7 +23,7 @@ PyObject *tw_python_dtype(tw_type type)
 }
 
 /* NumPy promises 16 bytes of alignment, so the array is a view into a slightly longer one. */
-static PyObject *new_array(const tw_array *like, bool zeroed)
+PyObject *tw_python_numpy_new(const tw_array *like, bool zeroed)
 {
     npy_intp extents[TW_MAX_RANK];
     npy_intp strides[TW_MAX_RANK];
@@ -54,10 +54,11 @@ static void *data_of(PyObject *array)
     return lent ? lent->layout.data : PyArray_DATA((PyArrayObject *)array);
 }
 
-static tw_type type_of(PyObject *array)
+tw_type tw_python_type_of(PyObject *array)
 {
     int type = 0;
-    while (!PyArray_EquivTypenums(numpy_types[type], PyArray_TYPE((PyArrayObject *)array)))
+    while (type < TW_TYPE_COUNT &&
+           !PyArray_EquivTypenums(numpy_types[type], PyArray_TYPE((PyArrayObject *)array)))
         type++;
     return (tw_type)type;
 }
@@ -95,11 +96,11 @@ static PyObject *new_output(const tw_slot *slot, PyObject *start, const gpu_plac
     tw_error err;
     tw_cell converted;
     const tw_cell *value = start ? &converted : slot->has_value ? &slot->value : NULL;
-    if (start && tw_array_copy_element(slot->outer.type, &converted, type_of(start), data_of(start),
-                                       slot->argument.name, &err) != TW_OK)
+    if (start && tw_array_copy_element(slot->outer.type, &converted, tw_python_type_of(start),
+                                       data_of(start), slot->argument.name, &err) != TW_OK)
         return tw_python_raise(&err);
     if (!gpu) {
-        PyObject *array = new_array(&slot->outer, !slot->argument.is_overwritten);
+        PyObject *array = tw_python_numpy_new(&slot->outer, !slot->argument.is_overwritten);
         if (array && value)
             memcpy(data_of(array), value, tw_type_size(slot->outer.type));
         return array;
@@ -113,7 +114,7 @@ static PyObject *new_output(const tw_slot *slot, PyObject *start, const gpu_plac
 
 /* Fills `data`, and puts the arrays that it has to make in `made`. */
 static bool gather(const tw_python_plan *self, PyObject *const *arguments, const gpu_place *gpu,
-                   void **data, PyObject **made)
+                   void **data, tw_array **tensors, PyObject **made)
 {
     for (int k = 0; k < self->count; k++) {
         const tw_python_route *route = &self->routes[k];
@@ -121,21 +122,25 @@ static bool gather(const tw_python_plan *self, PyObject *const *arguments, const
         PyObject *array = route->position < 0 ? NULL : arguments[route->position];
         bool can_start = slot->has_value || !route->argument->is_required;
         if (slot->is_output && !slot->in_memory && !route->argument->is_list && can_start) {
-            array = made[k] = new_output(slot, array, gpu);
+            array = made[k] = self->has_tensors && slot->outer.rank > 0
+                                  ? tw_python_tensor_new(&slot->outer, slot->argument.name)
+                                  : new_output(slot, array, gpu);
             if (!array)
                 return false;
         }
-        data[k] = array ? data_of(array) : NULL;
+        tensors[k] = array ? tw_python_as_tensor(array) : NULL;
+        data[k] = array && !tensors[k] ? data_of(array) : NULL;
     }
     return true;
 }
 
-static bool run(tw_python_plan *self, void *const *data, const gpu_place *gpu)
+static bool run(tw_python_plan *self, void *const *data, tw_array *const *tensors,
+                const gpu_place *gpu)
 {
     tw_error err;
     PyThreadState *thread = self->is_brief || self->has_lists ? NULL : PyEval_SaveThread();
-    tw_status status = gpu ? tw_plan_run_on_stream(self->plan, data, gpu->stream, &err)
-                           : tw_plan_run_on(self->plan, data, &err);
+    tw_status status = tw_plan_run_with(self->plan, data, self->has_tensors ? tensors : NULL,
+                                        gpu ? gpu->stream : NULL, &err);
     if (thread)
         PyEval_RestoreThread(thread);
     if (status != TW_OK)
@@ -153,7 +158,7 @@ static bool wait_for_numpy(const tw_python_plan *self, PyObject *const *argument
     for (int k = 0; self->on_gpu && k < self->count; k++) {
         Py_ssize_t position = self->routes[k].position;
         const tw_slot *slot = &self->plan->slots[k];
-        if (position >= 0 && !tw_python_as_borrowed(arguments[position]) && slot->in_memory &&
+        if (position >= 0 && PyArray_Check(arguments[position]) && slot->in_memory &&
             (slot->outer.rank > 0 || slot->is_output))
             return tw_python_wait(tw_plan_device(self->plan), gpu ? gpu->stream : NULL);
     }
@@ -167,7 +172,7 @@ static bool take_lists(const tw_python_plan *self, PyObject **made)
         if (!self->routes[k].argument->is_list)
             continue;
         const tw_array *list = self->plan->slots[k].result;
-        made[k] = new_array(list, false);
+        made[k] = tw_python_numpy_new(list, false);
         if (!made[k] || tw_array_read(list, list->type, NULL, data_of(made[k]), NULL) != TW_OK)
             return false;
     }
@@ -181,7 +186,7 @@ static PyObject *output(const tw_python_route *route, PyObject *const *arguments
     if (lent)
         array = lent->owner;
     Py_INCREF(array);
-    return made && !lent ? PyArray_Return((PyArrayObject *)array) : array;
+    return made && PyArray_Check(made) ? PyArray_Return((PyArrayObject *)array) : array;
 }
 
 static PyObject *collect(const tw_python_plan *self, PyObject *const *arguments,
@@ -219,11 +224,12 @@ PyObject *tw_python_plan_call(tw_python_plan *self, PyObject *const *arguments,
         return NULL;
     int count = self->count;
     void *data[count + 1];
+    tw_array *tensors[count + 1];
     PyObject *made[count + 1];
     memset(data, 0, sizeof data);
     memset(made, 0, sizeof made);
     PyObject *outputs = NULL;
-    if (gather(self, arguments, gpu, data, made) && run(self, data, gpu) &&
+    if (gather(self, arguments, gpu, data, tensors, made) && run(self, data, tensors, gpu) &&
         wait_for_numpy(self, arguments, gpu) && take_lists(self, made))
         outputs = collect(self, arguments, made);
     for (int k = 0; k < count; k++)

@@ -37,10 +37,11 @@ typedef struct {
     tw_plan *plan;
     int count;
     tw_python_route *routes;
-    bool single;    /* a call returns the one output, not a dictionary */
-    bool has_lists; /* they live in the plan, so runs must take turns */
-    bool on_gpu;    /* so any run may have to wait */
-    bool is_brief;  /* compiled, and over sooner than the GIL could change hands */
+    bool single;      /* a call returns the one output, not a dictionary */
+    bool has_lists;   /* they live in the plan, so runs must take turns */
+    bool has_tensors; /* so outputs that are left out are Tensors too */
+    bool on_gpu;      /* so any run may have to wait */
+    bool is_brief;    /* compiled, and over sooner than the GIL could change hands */
 } tw_python_plan;
 
 typedef struct {
@@ -54,14 +55,40 @@ typedef struct {
     tw_array layout; /* unchecked, as a caller of tilewright.h would pass it */
 } tw_python_borrowed;
 
-extern PyTypeObject tw_python_document_type, tw_python_plan_type, tw_python_dispatcher_type,
-    tw_python_borrowed_type, tw_python_device_array_type;
+typedef struct {
+    PyObject ob_base;
+    tw_array *array;
+} tw_python_tensor;
+
+extern PyTypeObject tw_python_tensor_type, tw_python_document_type, tw_python_plan_type,
+    tw_python_dispatcher_type, tw_python_borrowed_type, tw_python_device_array_type;
 
 /* NULL if the object is anything else. */
 static inline tw_python_borrowed *tw_python_as_borrowed(PyObject *object)
 {
     return Py_IS_TYPE(object, &tw_python_borrowed_type) ? (tw_python_borrowed *)object : NULL;
 }
+
+/* The library array of a Tensor; NULL for anything else. */
+static inline tw_array *tw_python_as_tensor(PyObject *object)
+{
+    return Py_IS_TYPE(object, &tw_python_tensor_type) ? ((tw_python_tensor *)object)->array : NULL;
+}
+
+/* A Tensor of zeros, laid out as `like`. */
+PyObject *tw_python_tensor_new(const tw_array *like, const char *name);
+
+/* A NumPy array with the strides of `like`, which are dense. */
+PyObject *tw_python_numpy_new(const tw_array *like, bool zeroed);
+
+/* The language's type for a NumPy array's; TW_TYPE_COUNT if it has none. */
+tw_type tw_python_type_of(PyObject *array);
+
+/* Makes the args from a list of tilewright._arrays.Binding, or raises. */
+tw_args *tw_python_args(PyObject *document, const char *kernel, PyObject *bindings);
+
+PyObject *tw_python_allocate(PyObject *module, PyObject *args);
+PyObject *tw_python_tune_layout(PyObject *module, PyObject *args);
 
 uint8_t tw_python_dl_kind(tw_type type);
 PyObject *tw_python_dtype(tw_type type);

@@ -47,7 +47,7 @@ static bool has_stranger(call *in)
         PyObject *value = in->values[k];
         if (PyArray_CheckExact(value) || PyFloat_CheckExact(value) || PyLong_Check(value) ||
             PyUnicode_Check(value) || value == Py_None || PyType_Check(value) ||
-            PyArray_DescrCheck(value))
+            PyArray_DescrCheck(value) || tw_python_as_tensor(value))
             continue;
         if (tw_python_as_borrowed(value))
             in->on_gpu = tw_python_as_borrowed(value);
@@ -63,7 +63,7 @@ static bool make_arrays(const dispatcher *self, const call *in)
         PyObject *value = in->values[k];
         if (is_setting(self, in, k))
             continue;
-        if (PyArray_Check(value) || tw_python_as_borrowed(value))
+        if (PyArray_Check(value) || tw_python_as_borrowed(value) || tw_python_as_tensor(value))
             Py_INCREF(value);
         else
             value = PyArray_FROM_O(value);
@@ -89,10 +89,9 @@ static int place_in_line(const dispatcher *self, const call *in, Py_ssize_t k)
 }
 
 /* The first word is negative, which that of a NumPy array never is. */
-static npy_intp *describe_borrowed(npy_intp *words, const tw_python_borrowed *lent)
+static npy_intp *describe_layout(npy_intp *words, const tw_array *layout, npy_intp kind)
 {
-    const tw_array *layout = &lent->layout;
-    *words++ = ~((npy_intp)lent->device << 16 | layout->type << 8 | layout->rank);
+    *words++ = ~(kind << 16 | layout->type << 8 | layout->rank);
     for (int axis = 0; axis < layout->rank; axis++) {
         *words++ = layout->extents[axis];
         *words++ = layout->strides[axis];
@@ -100,16 +99,29 @@ static npy_intp *describe_borrowed(npy_intp *words, const tw_python_borrowed *le
     return words;
 }
 
+/* The rest of a Tensor's layout follows from its strides and this, which is no GPU's number. */
+static npy_intp kind_of(const tw_array *tensor)
+{
+    tw_arrangement a = tensor->arrangement;
+    return (npy_intp)(a.block << 6 | a.order << 3 | a.is_split << 2 | a.is_padded << 1 | 1) << 16;
+}
+
 static Py_ssize_t rank_of(PyObject *array)
 {
+    if (tw_python_as_tensor(array))
+        return tw_python_as_tensor(array)->rank;
     const tw_python_borrowed *lent = tw_python_as_borrowed(array);
     return lent ? lent->layout.rank : PyArray_NDIM((PyArrayObject *)array);
 }
 
 static npy_intp *describe(npy_intp *words, const dispatcher *self, const call *in, Py_ssize_t k)
 {
-    if (tw_python_as_borrowed(in->arrays[k]))
-        return describe_borrowed(words, tw_python_as_borrowed(in->arrays[k]));
+    const tw_python_borrowed *lent = tw_python_as_borrowed(in->arrays[k]);
+    const tw_array *tensor = tw_python_as_tensor(in->arrays[k]);
+    if (lent)
+        return describe_layout(words, &lent->layout, lent->device);
+    if (tensor)
+        return describe_layout(words, tensor, kind_of(tensor));
     PyArrayObject *array = (PyArrayObject *)in->arrays[k];
     int rank = PyArray_NDIM(array);
     int flags = (in->arrays[k] == in->values[k]) | PyArray_ISALIGNED(array) << 1 |

@@ -86,12 +86,15 @@ static PyObject *list_names(const char *const *names, int count)
     return list;
 }
 
-static PyObject *list_outputs(const tw_signature *signature)
+/* Its outputs, or else its tensors that have axes. */
+static PyObject *list_parameters(const tw_signature *signature, bool outputs)
 {
     PyObject *list = PyList_New(0);
-    for (int k = 0; list && k < signature->parameter_count; k++)
-        if (signature->parameters[k].is_output)
-            list = append(list, tw_python_string(signature->parameters[k].name));
+    for (int k = 0; list && k < signature->parameter_count; k++) {
+        const tw_parameter *parameter = &signature->parameters[k];
+        if (outputs ? parameter->is_output : parameter->rank > 0 && !parameter->is_list)
+            list = append(list, tw_python_string(parameter->name));
+    }
     return list;
 }
 
@@ -100,14 +103,15 @@ static PyObject *document_outline(PyObject *self, PyObject *Py_UNUSED(unused))
     const tw_outline *outline = ((tw_python_document *)self)->spec->outline;
     PyObject *kernels = PyList_New(0);
     for (int k = 0; kernels && k < outline->kernel_count; k++)
-        kernels = append(kernels, Py_BuildValue("sN", outline->kernels[k].name,
-                                                list_outputs(&outline->kernels[k])));
+        kernels = append(kernels, Py_BuildValue("sNN", outline->kernels[k].name,
+                                                list_parameters(&outline->kernels[k], true),
+                                                list_parameters(&outline->kernels[k], false)));
     return Py_BuildValue("NNN", kernels, list_names(outline->sizes, outline->size_count),
                          list_names(outline->type_names, outline->type_name_count));
 }
 
 static PyMethodDef document_methods[] = {
-    {"outline", document_outline, METH_NOARGS, "Kernels with their outputs, sizes, type names."},
+    {"outline", document_outline, METH_NOARGS, "Kernels and their tensors, sizes, type names."},
     {0},
 };
 
@@ -139,8 +143,8 @@ int tw_python_options(PyObject *object, void *options)
     Py_ssize_t memory;
     int reference;
     int untuned;
-    if (!PyArg_ParseTuple(object, "sinpp", &read.device, &read.threads, &memory, &reference,
-                          &untuned))
+    if (!PyArg_ParseTuple(object, "sinpps", &read.device, &read.threads, &memory, &reference,
+                          &untuned, &read.layout))
         return 0;
     read.memory = (size_t)memory;
     read.reference = reference;
@@ -173,6 +177,8 @@ static PyObject *wait_for_stream(PyObject *Py_UNUSED(module), PyObject *args)
 }
 
 static PyMethodDef functions[] = {
+    {"allocate", tw_python_allocate, METH_VARARGS, "A Tensor of zeros for a kernel's parameter."},
+    {"tune_layout", tw_python_tune_layout, METH_VARARGS, "Times layouts for a kernel."},
     {"wait", wait_for_stream, METH_VARARGS, "Waits for a stream of a GPU."},
     {"check_options", check_options, METH_O, "Refuses options that no plan would take."},
     {"parse_bytes", parse_bytes, METH_VARARGS, "Reads an amount of memory, such as 2G."},
@@ -182,6 +188,7 @@ static PyMethodDef functions[] = {
 static int fill_module(PyObject *module)
 {
     if (_import_array() < 0 || PyModule_AddType(module, &tw_python_document_type) < 0 ||
+        PyModule_AddType(module, &tw_python_tensor_type) < 0 ||
         PyModule_AddType(module, &tw_python_plan_type) < 0 ||
         PyModule_AddType(module, &tw_python_dispatcher_type) < 0 ||
         PyModule_AddType(module, &tw_python_borrowed_type) < 0 ||

@@ -19,6 +19,8 @@ static bool read_binding(PyObject *item, binding *bound)
 
 static tw_status set_array(tw_args *args, const binding *bound, tw_type type, tw_error *err)
 {
+    if (tw_python_as_tensor(bound->value))
+        return tw_args_set_array(args, bound->name, tw_python_as_tensor(bound->value), err);
     const tw_python_borrowed *lent = tw_python_as_borrowed(bound->value);
     PyArrayObject *array = (PyArrayObject *)bound->value;
     int axes = lent ? lent->layout.rank : PyArray_NDIM(array);
@@ -48,17 +50,16 @@ static tw_status set_binding(tw_args *args, const binding *bound, tw_error *err)
                             bound->name, bound->type);
     if (strcmp(bound->role, "type") == 0)
         return tw_args_set_type(args, bound->name, type, err);
-    assert(PyArray_Check(bound->value) || tw_python_as_borrowed(bound->value));
+    assert(PyArray_Check(bound->value) || tw_python_as_borrowed(bound->value) ||
+           tw_python_as_tensor(bound->value));
     return set_array(args, bound, type, err);
 }
 
-static bool create_plan(tw_python_plan *self, const char *kernel, const tw_options *options,
-                        PyObject *bindings)
+tw_args *tw_python_args(PyObject *document, const char *kernel, PyObject *bindings)
 {
     tw_args *args;
     tw_error err;
-    tw_status status =
-        tw_args_create(((tw_python_document *)self->document)->spec, kernel, &args, &err);
+    tw_status status = tw_args_create(((tw_python_document *)document)->spec, kernel, &args, &err);
     for (Py_ssize_t k = 0; status == TW_OK && k < PyList_GET_SIZE(bindings); k++) {
         binding bound;
         status = read_binding(PyList_GET_ITEM(bindings, k), &bound)
@@ -66,11 +67,23 @@ static bool create_plan(tw_python_plan *self, const char *kernel, const tw_optio
                      : TW_ERR_ARGUMENT;
     }
     if (status == TW_OK)
-        status = tw_plan_create(args, options, &self->plan, &err);
+        return args;
     tw_args_destroy(args);
-    if (status != TW_OK && !PyErr_Occurred())
+    if (!PyErr_Occurred())
         tw_python_raise(&err);
-    return status == TW_OK;
+    return NULL;
+}
+
+static bool create_plan(tw_python_plan *self, const char *kernel, const tw_options *options,
+                        PyObject *bindings)
+{
+    tw_args *args = tw_python_args(self->document, kernel, bindings);
+    if (!args)
+        return false;
+    tw_error err;
+    tw_status status = tw_plan_create(args, options, &self->plan, &err);
+    tw_args_destroy(args);
+    return status == TW_OK || tw_python_raise(&err);
 }
 
 static bool create_routes(tw_python_plan *self, PyObject *bindings)
@@ -93,6 +106,7 @@ static bool create_routes(tw_python_plan *self, PyObject *bindings)
         int index = tw_plan_find(self->plan, bound.name);
         if (index >= 0)
             self->routes[index].position = bound.position;
+        self->has_tensors |= index >= 0 && tw_python_as_tensor(bound.value);
     }
     return true;
 }

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Union
 import numpy as np
 from numpy.typing import NDArray
 
-from ._core import Borrowed, Error
+from ._core import Borrowed, Error, Tensor
 
 Array = NDArray[Any]
 Operand = Union[Array, Borrowed]
@@ -34,6 +34,7 @@ class Options(NamedTuple):
     memory: int = 0
     reference: bool = False
     untuned: bool = False
+    layout: str = "auto"
 
 
 class Binding(NamedTuple):
@@ -91,7 +92,7 @@ def make_usable(name: str, array: Array) -> Array:
     return array if is_usable(array) else array.astype(usable_type(name, array.dtype))
 
 
-def bind(name: str, position: int, array: Operand, role: str = "memory") -> Binding:
+def bind(name: str, position: int, array: Operand | Tensor, role: str = "memory") -> Binding:
     return Binding(name, role, position, array, _TYPES[_code(array.dtype)])
 
 
@@ -110,7 +111,7 @@ def place(options: Options, bindings: list[Binding]) -> Options:
 
 
 def check_output(name: str, value: object) -> None:
-    if isinstance(value, Borrowed):
+    if isinstance(value, (Borrowed, Tensor)):
         return
     if not isinstance(value, np.ndarray):
         kind = type(value).__name__

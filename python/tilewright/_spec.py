@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _arrays, _core, _gpu
 from ._arrays import Binding, Options
-from ._core import Error
+from ._core import Error, Tensor
 
 
 def _size(name: str, value: Any) -> int:
@@ -35,13 +35,20 @@ def _type(name: str, value: Any) -> str:
     return _arrays.type_name(dtype) or str(dtype)
 
 
+def _shape_of(name: str, value: Any) -> Any:
+    """An array that fixes the same sizes and types as `value`, and holds no memory."""
+    array = value if isinstance(value, Tensor) else _arrays.as_array(name, value)
+    return np.broadcast_to(np.zeros((), _arrays.usable_type(name, array.dtype)), array.shape)
+
+
 class Kernel:
     """One kernel of a spec. Call it with its tensors, scalars, sizes and types as keywords."""
 
-    def __init__(self, spec: Spec, name: str, outputs: list[str]) -> None:
+    def __init__(self, spec: Spec, name: str, outputs: list[str], tensors: list[str]) -> None:
         self.name = name
         self._spec = spec
         self._outputs = frozenset(outputs)
+        self._tensors = frozenset(tensors)
         self._call = _core.Dispatcher(
             self._prepare, self._call_on_copies, self._call_on_gpu, spec._settings, self._outputs
         )
@@ -59,6 +66,15 @@ class Kernel:
         finally:
             self._call.forget()
 
+    def tune_layout(self, seconds: float, /, **arguments: Any) -> None:
+        """Times the layouts that `Spec.allocate` can give, and remembers the fastest.
+
+        It runs this kernel and those that share a tensor with it, on arrays of its own.
+        """
+        _core.tune_layout(*self._request(self._usable(_gpu.described(arguments))), seconds)
+        for kernel in self._spec._kernels.values():
+            kernel._call.forget()
+
     def explain(self, /, **arguments: Any) -> str:
         """Says how the statements were understood, and how they would run on such arguments."""
         return self._any_plan(arguments).explain()
@@ -67,11 +83,13 @@ class Kernel:
         return f"<tilewright.Kernel {self.name}>"
 
     def _data(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The tensors and scalars among the arguments."""
+        """The arrays and scalars among the arguments, but for the library's own."""
         data = {
             name: value
             for name, value in arguments.items()
-            if name not in self._spec._settings and value is not None
+            if name not in self._spec._settings
+            and value is not None
+            and not isinstance(value, Tensor)
         }
         for name in self._outputs.intersection(data):
             if not np.isscalar(data[name]):
@@ -83,18 +101,25 @@ class Kernel:
             return Binding(name, "size", position, _size(f"the size {name}", value), "")
         if name in self._spec._settings:
             return Binding(name, "type", position, None, _type(name, value))
+        if isinstance(value, Tensor):
+            return _arrays.bind(name, position, value)
         by_value = name in self._outputs and np.isscalar(value)
         array = _arrays.as_array(name, value)
         return _arrays.bind(name, position, array, "value" if by_value else "memory")
 
-    def _plan(self, arguments: dict[str, Any]) -> _core.Plan:
+    def _request(
+        self, arguments: dict[str, Any]
+    ) -> tuple[_core.Document, str, Options, list[Binding]]:
         bindings = [
             self._binding(position, name, value)
             for position, (name, value) in enumerate(arguments.items())
             if value is not None
         ]
         options = _arrays.place(self._spec._options, bindings)
-        return _core.Plan(self._spec._document, self.name, options, bindings, False)
+        return self._spec._document, self.name, options, bindings
+
+    def _plan(self, arguments: dict[str, Any]) -> _core.Plan:
+        return _core.Plan(*self._request(arguments), False)
 
     def _any_plan(self, arguments: dict[str, Any]) -> _core.Plan:
         """The plan that a call would use."""
@@ -147,7 +172,7 @@ class Spec:
         self._options = options
         self._sizes = frozenset(sizes)
         self._settings = frozenset(sizes + types)
-        self._kernels = {name: Kernel(self, name, outputs) for name, outputs in kernels}
+        self._kernels = {name: Kernel(self, name, outputs, axes) for name, outputs, axes in kernels}
         self._call = self._only()._call if len(kernels) == 1 else None
 
     @property
@@ -170,6 +195,29 @@ class Spec:
     def tune(self, seconds: float, /, **arguments: Any) -> None:
         """Tunes the only kernel; see `Kernel.tune`."""
         self._only().tune(seconds, **arguments)
+
+    def tune_layout(self, seconds: float, /, **arguments: Any) -> None:
+        """Times layouts for the only kernel; see `Kernel.tune_layout`."""
+        self._only().tune_layout(seconds, **arguments)
+
+    def allocate(self, /, *names: str, **arguments: Any) -> dict[str, Tensor]:
+        """Makes tensors in the layout that suits the spec's kernels, and returns them by name.
+
+        Each of `names` starts as zeros, and each array among the arguments is copied. Sizes and
+        types follow from the arguments, as in a call.
+        """
+        given = {n: v for n, v in arguments.items() if n not in self._settings and v is not None}
+        shapes = {name: _shape_of(name, value) for name, value in given.items()}
+        tensors = {}
+        for name in dict.fromkeys([*names, *given]):
+            users = [kernel for kernel in self._kernels.values() if name in kernel._tensors]
+            if not users:
+                raise Error(f"{name!r} is not a tensor with axes that a kernel of the spec takes")
+            kernel = max(users, key=lambda user: len(user._tensors.intersection(given)))
+            tensors[name] = _core.allocate(*kernel._request(arguments | shapes), name)
+            if name in given:
+                tensors[name].write(given[name])
+        return tensors
 
     def explain(self, /, **arguments: Any) -> str:
         """Explains the only kernel; see `Kernel.explain`."""
@@ -194,6 +242,7 @@ def _load(
     memory: int | str | None,
     reference: bool,
     untuned: bool,
+    layout: str,
 ) -> Spec:
     if b"\0" in source:
         raise Error(f"the spec's {'path' if is_path else 'text'} holds a NUL character")
@@ -203,6 +252,7 @@ def _load(
         0 if memory is None else _core.parse_bytes(str(memory)),
         reference,
         untuned,
+        layout,
     )
     _core.check_options(options)
     return Spec(_core.Document(source, is_path), options)
@@ -216,14 +266,16 @@ def load(
     memory: int | str | None = None,
     reference: bool = False,
     untuned: bool = False,
+    layout: str = "auto",
 ) -> Spec:
     """Reads a spec from a file.
 
     `device` is where NumPy arrays run: "cpu", "cuda", "cuda:N", "auto"; those on a GPU run there.
     `memory` caps scratch and temporaries, in bytes or as "2G". `reference` runs the plain
     evaluator. `untuned` takes the cost model's schedules even where tuned ones are remembered.
+    `layout` names the layout of the tensors that the library allocates, such as "soa".
     """
-    return _load(os.fsencode(path), True, device, threads, memory, reference, untuned)
+    return _load(os.fsencode(path), True, device, threads, memory, reference, untuned, layout)
 
 
 def loads(
@@ -234,7 +286,8 @@ def loads(
     memory: int | str | None = None,
     reference: bool = False,
     untuned: bool = False,
+    layout: str = "auto",
 ) -> Spec:
     """Reads a spec from text; the options are those of `load`."""
     source = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
-    return _load(source, False, device, threads, memory, reference, untuned)
+    return _load(source, False, device, threads, memory, reference, untuned, layout)

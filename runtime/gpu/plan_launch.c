@@ -151,14 +151,15 @@ static tw_status send_array(run *r, int k, tw_error *err)
 {
     const tw_slot *slot = &r->plan->slots[k];
     tw_residence *residence = r->sources->residences[k];
-    if (!slot->in_memory)
+    if (slot->result && residence == slot->result->residence)
         return send_result(r, k, err);
     if (slot->converts) {
-        TW_TRY(tw_residence_fetch(residence, TW_READS, err));
+        TW_TRY(tw_residence_fetch(residence, slot->use | TW_READS, err));
         return send_from_host(r, k, r->sources->data[k], err);
     }
     void *memory;
-    TW_TRY(tw_residence_send(residence, slot->use, r->plan->device, r->stream, slot->argument.name,
+    tw_use use = slot->use | (r->sources->has_copies ? TW_READS : 0);
+    TW_TRY(tw_residence_send(residence, use, r->plan->device, r->stream, slot->argument.name,
                              &memory, err));
     return use_device_memory(r, k, memory, err);
 }
@@ -204,7 +205,8 @@ static tw_status perform(run *r, tw_error *err)
     TW_TRY(tw_plan_call(r->plan, &(tw_call){r->data, r->scalars, r->stream, .copies = r->copies},
                         err));
     for (int k = 0; k < plan->slot_count; k++)
-        if (plan->slots[k].is_output && r->sources->residences[k] && r->data[k])
+        if (plan->slots[k].is_output && r->sources->residences[k] && r->data[k] &&
+            !r->transfers[k].comes_back)
             tw_residence_note_written(r->sources->residences[k]);
     for (int k = 0; k < plan->slot_count; k++)
         if (r->transfers[k].comes_back)
