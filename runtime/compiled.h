@@ -5,9 +5,11 @@
 #include <pthread.h>
 
 #include "codegen/gpu/fused.h"
+#include "codegen/plan/steering.h"
 #include "runtime/array.h"
 #include "runtime/executable.h"
 #include "runtime/kernel.h"
+#include "tuner/depth.h"
 #include "tuner/space.h"
 
 /* One kernel, which serves every step with an equal group. Groups that differ only in their
@@ -15,6 +17,8 @@
 typedef struct {
     tw_problem problem;
     int leader;
+    const tw_group *whole; /* in a time tile, the problem's group is a tile of this; or NULL */
+    tw_axes windowed;
     bool is_in_crew;
     bool is_fused;              /* a step of a fused kernel, which has no kernel of its own */
     const tw_executable *owner; /* of such a step, once it has its berth */
@@ -31,6 +35,14 @@ typedef struct {
     tw_kernel *_Atomic twin;
 } tw_compiled_nest;
 
+typedef struct {
+    tw_time_loop loop;
+    tw_time_tiles tiles;
+    int threads;         /* the most that the tiles may use */
+    double pass_seconds; /* roughly */
+    double measured;     /* seconds a pass; 0 if the tiles were not timed */
+} tw_tiled_loop;
+
 /* What the runtime adds to a step. */
 typedef struct {
     tw_compiled_step *compiled; /* of a kernel */
@@ -45,6 +57,9 @@ typedef struct {
     double crew_seconds;        /* roughly, of a loop whose passes go to threads; otherwise 0 */
     tw_compiled_nest *nest;     /* of a loop that is one kernel on a GPU */
     bool is_fused;              /* it is such a loop, or stands in one */
+    tw_tiled_loop *tiled;       /* of a loop that is tiled in time */
+    const tw_group *cropped;    /* of a kernel in such a loop: its part of one tile */
+    tw_axes windowed;
 } tw_action;
 
 static inline bool tw_action_launches(const tw_action *action)
@@ -62,7 +77,7 @@ struct tw_executable {
     tw_compiled_step *kernels;
     bool is_work_guessed; /* what runs depends on values that planning did not know */
 
-    bool has_lists, has_swaps;
+    bool has_lists, has_places; /* the second if it swaps storages or tiles a loop */
 
     /* The workspace holds shared storages, private ones, and scratch. Each further thread of a crew
      * has the last two again, `member_bytes` further on. */
@@ -70,6 +85,7 @@ struct tw_executable {
     bool *is_private;
     size_t *offsets;
     size_t shared_bytes, stored_bytes, member_bytes, workspace_bytes;
+    size_t tile_bytes;       /* of scratch, for each thread of a loop that is tiled in time */
     size_t memory;           /* the cap; 0 for none */
     tw_array *_Atomic spare; /* a workspace that is kept between runs */
 
@@ -83,6 +99,14 @@ struct tw_executable {
     void *tables; /* on the device, where the plan's storages point once it is loaded */
     pthread_mutex_t twinning;
 };
+
+static inline void tw_step_move_buffers(const tw_step *step, const tw_pass *pass, void **buffers)
+{
+    for (const tw_move *move = step->moves; move < step->moves + step->move_count; move++)
+        buffers[move->buffer] =
+            (char *)buffers[move->buffer] + tw_pass_value(pass, move->counter) * move->stride *
+                                                tw_buffer_unit(&step->group.buffers[move->buffer]);
+}
 
 /* Sets each action's `runs`. `scalars` is as in tw_settings. */
 void tw_executable_count_runs(tw_executable *e, const void *const *scalars);
@@ -118,6 +142,14 @@ tw_status tw_executable_queue(tw_executable *e, const tw_action *action, void *c
  * tw_choose_attempt. */
 tw_status tw_step_choose(tw_compiled_step *step, bool is_minor, const tw_settings *settings,
                          tw_error *err);
+
+/* What the step's kernel is made from, if its problem has the schedule `chosen`. */
+static inline const tw_group *tw_step_group(const tw_compiled_step *step)
+{
+    return step->whole ? step->whole : step->problem.group;
+}
+
+tw_schedule tw_step_schedule(const tw_compiled_step *step, const tw_schedule *chosen);
 
 /* Remembers the step's schedule on disk. */
 tw_status tw_step_remember(const tw_compiled_step *step, tw_error *err);

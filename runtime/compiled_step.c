@@ -27,18 +27,21 @@ static tw_winner_key make_key(const tw_compiled_step *step, bool is_minor, tw_te
                                                                               : tw_blas_identity};
 }
 
-static void tile(const tw_compiled_step *step, tw_anatomy *anatomy, tw_tiling *tiling)
+tw_schedule tw_step_schedule(const tw_compiled_step *step, const tw_schedule *chosen)
 {
-    tw_anatomy_analyse(step->problem.group, step->problem.target, anatomy);
-    tw_tiling_make(anatomy, &step->schedule, tiling);
+    if (!step->whole)
+        return *chosen;
+    return tw_time_tiles_schedule(chosen, step->whole, step->windowed, step->problem.target);
 }
 
 size_t tw_step_scratch_bytes(const tw_compiled_step *step)
 {
     tw_anatomy anatomy;
     tw_tiling tiling;
-    tile(step, &anatomy, &tiling);
-    return step->schedule.blas ? 0 : tw_tiling_scratch_bytes(&tiling);
+    tw_schedule schedule = tw_step_schedule(step, &step->schedule);
+    tw_anatomy_analyse(tw_step_group(step), step->problem.target, &anatomy);
+    tw_tiling_make(&anatomy, &schedule, &tiling);
+    return schedule.blas ? 0 : tw_tiling_scratch_bytes(&tiling);
 }
 
 double tw_step_rough_seconds(const tw_group *group)
@@ -51,11 +54,14 @@ double tw_step_rough_seconds(const tw_group *group)
 
 double tw_step_seconds(const tw_compiled_step *step)
 {
+    const tw_group *tile = step->problem.group, *whole = tw_step_group(step);
+    double tiles = (double)tw_axes_volume(whole->extents, step->windowed) /
+                   (double)tw_axes_volume(tile->extents, step->windowed);
     if (step->measured > 0 || step->schedule.blas)
-        return step->measured;
+        return tiles * step->measured;
     tw_space space;
     tw_space_make(&step->problem, 1, &space);
-    return tw_choose_seconds(&space, &step->schedule);
+    return tiles * tw_choose_seconds(&space, &step->schedule);
 }
 
 static bool suits_berth(const tw_compiled_step *step)

@@ -6,6 +6,7 @@
 #include "codegen/fusion/fusion.h"
 #include "codegen/plan/notes.h"
 #include "runtime/threads.h"
+#include "runtime/time_tiles.h"
 #include "runtime/tune.h"
 #include "runtime/workspace.h"
 
@@ -25,7 +26,7 @@ static void list_actions(tw_executable *e)
         e->actions[s] = (tw_action){.end = s, .otherwise = TW_NONE, .cell = TW_NONE};
         e->actions[s].is_check = step->kind == TW_STEP_KERNEL && e->plan.checks.count &&
                                  step->storages[0] == e->plan.checks.storage;
-        e->has_swaps |= step->kind == TW_STEP_SWAP;
+        e->has_places |= step->kind == TW_STEP_SWAP;
         if (step->kind == TW_STEP_LOOP || step->kind == TW_STEP_IF)
             open[depth++] = s;
         else if (step->kind == TW_STEP_ELSE)
@@ -68,6 +69,7 @@ static tw_status plan_within(tw_executable *e, size_t memory, const tw_fusion *f
         e->has_lists |= e->program->tensors[t]->role == TW_ROLE_LIST;
     list_actions(e);
     tw_executable_count_runs(e, settings->scalars);
+    tw_executable_tile_loops(e, settings);
     return tw_workspace_place(e, settings->threads, err);
 }
 
@@ -118,6 +120,7 @@ static tw_status create(void *context, tw_error *err)
     e->memory = settings.memory;
     TW_TRY(plan_to_fit(e, c->views, &settings, err));
     TW_TRY(tw_executable_choose(e, &settings, err));
+    tw_executable_recall_tiles(e, &settings);
     tw_workspace_resize(e);
     return TW_OK;
 }
@@ -187,6 +190,7 @@ typedef struct {
     void *context;
     int kernel, kernel_count;
     double start, budget, runs;
+    double kernels_share; /* of the budget; the rest is for time tiles */
     bool is_stopped;
 } progress;
 
@@ -214,7 +218,8 @@ static tw_status adopt(tw_executable *e, tw_compiled_step *step, const tw_schedu
                        double measured, tw_error *err)
 {
     tw_kernel *kernel;
-    TW_TRY(tw_executable_make_kernel(e, step->problem.group, schedule, &kernel, err));
+    tw_schedule runnable = tw_step_schedule(step, schedule);
+    TW_TRY(tw_executable_make_kernel(e, tw_step_group(step), &runnable, &kernel, err));
     tw_kernel_destroy(step->kernel);
     tw_kernel_destroy(step->twin);
     step->kernel = kernel;
@@ -245,7 +250,7 @@ static tw_status tune_family(tw_executable *e, int leader, double seconds, progr
 static tw_status tune_by_weight(tw_executable *e, double *weights, progress *p, tw_error *err)
 {
     for (; p->kernel < p->kernel_count && !p->is_stopped; p->kernel++) {
-        double left = p->budget - (tw_clock_seconds() - p->start), untuned = 0;
+        double left = p->budget * p->kernels_share - (tw_clock_seconds() - p->start), untuned = 0;
         int heaviest = 0;
         for (int k = 0; k < e->kernel_count; k++) {
             untuned += weights[k];
@@ -266,11 +271,31 @@ static bool is_tunable(const tw_compiled_step *step)
     return !step->is_fused && !tw_group_scatters(step->problem.group);
 }
 
+static int count_tiled_loops(const tw_executable *e)
+{
+    int count = 0;
+    for (int s = 0; s < e->plan.step_count; s++)
+        count += e->actions[s].tiled != NULL;
+    return count;
+}
+
+/* Tiles are timed with the kernels that have won, in what is left of the budget. */
+static tw_status tune_tiles(tw_executable *e, const progress *p, double deadline, tw_error *err)
+{
+    for (int s = 0, loops = count_tiled_loops(e); s < e->plan.step_count && !p->is_stopped; s++) {
+        double left = deadline - tw_clock_seconds();
+        if (e->actions[s].tiled && left > 0)
+            TW_TRY(tw_tiled_loop_tune(e, e->actions[s].tiled, left / loops--, err));
+    }
+    return TW_OK;
+}
+
 tw_status tw_executable_tune(tw_executable *e, double seconds, tw_tuning_callback *callback,
                              void *context, tw_error *err)
 {
     TW_TRY(check_target(e, err));
-    progress p = {callback, context, 0, 0, tw_clock_seconds(), seconds, 1, false};
+    progress p = {callback, context, 0, 0, tw_clock_seconds(), seconds, .runs = 1};
+    p.kernels_share = count_tiled_loops(e) ? 0.5 : 1;
     double *weights = calloc((size_t)e->kernel_count + 1, sizeof *weights);
     if (!weights)
         return tw_error_set(err, TW_ERR_MEMORY, "out of memory");
@@ -282,7 +307,9 @@ tw_status tw_executable_tune(tw_executable *e, double seconds, tw_tuning_callbac
     }
     tw_status status = tune_by_weight(e, weights, &p, err);
     free(weights);
-    return status == TW_OK ? tw_executable_load(e, err) : status;
+    TW_TRY(status);
+    TW_TRY(tw_executable_load(e, err));
+    return tune_tiles(e, &p, p.start + seconds, err);
 }
 
 const tw_target *tw_executable_target(const tw_executable *e)

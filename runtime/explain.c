@@ -142,6 +142,18 @@ static void print_settling(const tw_executable *e, const tw_settling *settling, 
                            e->plan.storages[m->source].name);
 }
 
+static void print_tiles(const tw_tiled_loop *tiled, tw_text *text)
+{
+    int pieces[TW_GRID_AXES];
+    tw_time_tiles tiles = tiled->tiles;
+    tiles.depth = tw_time_tiles_cut(&tiled->loop, &tiles, pieces);
+    tiles.threads = pieces[0] * pieces[1];
+    tw_text_add(text, ", tiled in time: ");
+    tw_time_tiles_print(&tiles, text);
+    if (tiled->measured > 0)
+        tw_text_format(text, ", %.3g s a pass by tuning", tiled->measured);
+}
+
 /* The order of the kernels, if the host does more than call each. */
 static void print_outline(const tw_executable *e, const char *start, tw_text *text)
 {
@@ -165,6 +177,8 @@ static void print_outline(const tw_executable *e, const char *start, tw_text *te
             print_steering(e, step, text);
         if (step->kind == TW_STEP_LOOP && step->statement->is_on_chip)
             tw_text_add(text, ", its passes dealt to blocks");
+        if (e->actions[s].tiled)
+            print_tiles(e->actions[s].tiled, text);
         if (e->actions[s].crew_seconds > 0)
             tw_text_format(text, ", its passes shared among %d threads", e->crew);
         tw_text_add(text, "\n");
@@ -193,7 +207,9 @@ static tw_status generate(void *context, tw_error *err)
     tw_schedule schedule = action->compiled->schedule;
     if (schedule.blas) /* which has no source */
         TW_TRY(tw_choose_first(problem, &schedule, err));
-    tw_generate(&job->arena, problem->group, &schedule, target, &job->launch, job->source);
+    schedule = tw_step_schedule(action->compiled, &schedule);
+    tw_generate(&job->arena, tw_step_group(action->compiled), &schedule, target, &job->launch,
+                job->source);
     return tw_text_status(job->source, err);
 }
 
@@ -288,6 +304,9 @@ tw_status tw_executable_source(const tw_executable *e, int kernel, tw_text *sour
         step++;
     TW_TRY(emit(e, step, source, print_instructions, source, err));
     print_moves(e, step, "// Before each call, ", source);
+    TW_EACH_AXIS (axis, e->actions[step].windowed)
+        tw_text_format(source, "// Along axis %d it runs sizes[%d] positions, from sizes[%d] on.\n",
+                       (int)axis, (int)axis, e->plan.steps[step].group.axis_count + (int)axis);
     print_outline(e, "// ", source);
     return tw_text_status(source, err);
 }
@@ -307,14 +326,15 @@ static tw_status explain_launch(const tw_executable *e, int step, tw_text *text,
 static tw_status explain_kernel(const tw_executable *e, int s, tw_text *text, tw_error *err)
 {
     const tw_compiled_step *step = e->actions[s].compiled;
-    const tw_group *g = step->problem.group;
+    const tw_group *g = tw_step_group(step);
+    tw_schedule schedule = tw_step_schedule(step, &step->schedule);
     double read, written;
     tw_group_bytes(g, &read, &written);
     explain_axes(e, s, text);
     print_moves(e, s, "  loops:     ", text);
     explain_stages(e, s, text);
     tw_text_add(text, "  schedule:  ");
-    tw_schedule_print(&step->schedule, g, text);
+    tw_schedule_print(&schedule, g, text);
     tw_text_add(text, "\n");
     TW_TRY(explain_launch(e, s, text, err));
     tw_text_format(text, "  work:      %.4g flops, %.4g bytes read, %.4g written, %zu of scratch\n",
@@ -337,7 +357,8 @@ tw_status tw_executable_explain(const tw_executable *e, tw_text *text, tw_error 
     explain_storages(e, text);
     print_outline(e, "", text);
     double seconds = 0;
-    for (int s = 0, kernel = 0; s < e->plan.step_count; s++) {
+    for (int s = 0, kernel = 0, sharers = 1; s < e->plan.step_count; s++) {
+        sharers = e->actions[s].tiled ? e->actions[s].tiled->tiles.threads : sharers;
         if (e->actions[s].nest) {
             tw_text_format(text, "kernel %d for %s is fused\n", kernel++, e->target.name);
             print_moves(e, s, "  loops:     ", text);
@@ -352,7 +373,9 @@ tw_status tw_executable_explain(const tw_executable *e, tw_text *text, tw_error 
         tw_text_format(text, " writes %s\n", storage_name(e, s, 0));
         TW_TRY(explain_kernel(e, s, text, err));
         seconds += e->actions[s].runs * tw_step_seconds(e->actions[s].compiled) /
-                   (e->actions[s].is_in_crew ? e->crew : 1);
+                   (e->actions[s].is_in_crew ? e->crew
+                    : e->actions[s].cropped  ? sharers
+                                             : 1);
     }
     if (e->plan.step_count > 1)
         tw_text_format(text, "in all: %.4g flops, %.3g s%s\n", tw_executable_work(e).flops, seconds,

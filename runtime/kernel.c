@@ -4,9 +4,10 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/numbers.h"
-#include "codegen/tiling.h"
+#include "codegen/cpu/nest.h"
 #include "runtime/blas.h"
 #include "runtime/kernel_parts.h"
 #include "runtime/threads.h"
@@ -70,6 +71,8 @@ static tw_status keep_launch(void *context, tw_error *err)
             tw_arena_copy(&kernel->arena, phase->buffers, (size_t)phase->buffer_count, sizeof(int));
         phase->sizes =
             tw_arena_copy(&kernel->arena, phase->sizes, (size_t)phase->size_count, sizeof(int64_t));
+        TW_EACH_AXIS (axis, b->schedule->windowed) /* the window starts as the whole */
+            phase->sizes[tw_size_slot(b->group, 0, (int)axis)] = 0;
     }
     return TW_OK;
 }
@@ -239,6 +242,21 @@ void tw_kernel_run(const tw_kernel *kernel, void *const *buffers, void *scratch)
         tw_phase_gather(phase, buffers, scratch, own);
         run_phase(kernel, p, own, (char *)scratch + kernel->launch.shared_bytes, phase->tasks);
     }
+}
+
+void tw_kernel_run_windows(const tw_kernel *kernel, void *const *buffers, void *scratch,
+                           const tw_window *windows, int count)
+{
+    int64_t sizes[2 * TW_MAX_AXES]; /* the extents, then the starts: see tw_size_slot */
+    int axes = kernel->axis_count;
+    memcpy(sizes, kernel->launch.phases[0].sizes, 2 * sizeof *sizes * (size_t)axes);
+    for (const tw_window *window = windows; window < windows + count; window++) {
+        if (window->axis == TW_NONE)
+            continue;
+        sizes[window->axis] = window->length;
+        sizes[axes + window->axis] = window->first;
+    }
+    kernel->functions[0](buffers, sizes, scratch, 0, 1, true);
 }
 
 /* 0 if only a whole run completes any output. */

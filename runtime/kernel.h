@@ -25,6 +25,15 @@ tw_status tw_kernel_fuse(const tw_fused *fused, const tw_target *target, bool na
 void tw_kernel_run(const tw_kernel *kernel, void *const *buffers, void *scratch);
 size_t tw_kernel_scratch_bytes(const tw_kernel *kernel);
 
+typedef struct {
+    int axis; /* one that the schedule has `windowed`, or TW_NONE */
+    int64_t first, length;
+} tw_window;
+
+/* Runs a kernel of one task on this thread, on only a part of some axes. */
+void tw_kernel_run_windows(const tw_kernel *kernel, void *const *buffers, void *scratch,
+                           const tw_window *windows, int count);
+
 /* Runs about `share` of the tasks, at least one a thread, and returns the share that it ran. */
 double tw_kernel_sample(const tw_kernel *kernel, void *const *buffers, void *scratch, double share);
 

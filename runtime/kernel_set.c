@@ -44,13 +44,16 @@ static bool same_code(const tw_group *a, const tw_group *b)
 static void join_family(tw_executable *e, int step, int leader)
 {
     const tw_group *group = &e->plan.steps[step].group;
+    const tw_action *action = &e->actions[step];
     int k = leader;
-    while (k < e->kernel_count && !same_code(e->kernels[k].problem.group, group))
+    while (k < e->kernel_count && !same_code(tw_step_group(&e->kernels[k]), group))
         k++;
     if (k == e->kernel_count)
         e->kernels[e->kernel_count++] =
-            (tw_compiled_step){{.group = group},
+            (tw_compiled_step){{.group = action->cropped ? action->cropped : group},
                                leader,
+                               action->cropped ? group : NULL,
+                               action->windowed,
                                .is_in_crew = e->actions[step].is_in_crew,
                                .is_fused = e->actions[step].is_fused};
     e->actions[step].compiled = &e->kernels[k];
@@ -69,6 +72,10 @@ static tw_status list_kernels(tw_executable *e, tw_error *err)
         tw_text_add(&name, e->actions[s].is_in_crew ? " alone"
                            : e->actions[s].is_fused ? " fused"
                                                     : "");
+        if (e->actions[s].cropped) {
+            tw_text_format(&name, " tiled %llx ", (unsigned long long)e->actions[s].windowed);
+            tw_group_print(e->actions[s].cropped, &name);
+        }
         named[count++] = (named_step){tw_hash_bytes(tw_text_string(&name), name.length), s};
         tw_status status = tw_text_status(&name, err);
         tw_text_release(&name);
@@ -165,8 +172,11 @@ tw_status tw_executable_choose(tw_executable *e, const tw_settings *settings, tw
     for (int k = 0; k < e->kernel_count; k++) {
         tw_compiled_step *step = &e->kernels[k];
         step->problem =
-            (tw_problem){step->problem.group, &e->target, step->is_in_crew ? 1 : settings->threads,
+            (tw_problem){step->problem.group, &e->target,
+                         step->is_in_crew || step->whole ? 1 : settings->threads,
                          tw_workspace_room(e, step->is_in_crew), .run_time = settings->run_time};
+        if (step->whole && e->memory) /* its tiles are rounded up later, for every thread */
+            step->problem.memory = 0;
         step->problem.memory = step->is_fused ? SIZE_MAX : step->problem.memory;
     }
     TW_TRY(tw_executable_schedule(e, false, settings, err));
@@ -202,8 +212,9 @@ static tw_status compile_one(const batch *b, int k, tw_error *err)
     tw_compiled_step *step = &b->executable->kernels[k];
     if (step->kernel || step->is_fused)
         return TW_OK;
-    return tw_executable_make_kernel(b->executable, step->problem.group, &step->schedule,
-                                     &step->kernel, err);
+    tw_schedule schedule = tw_step_schedule(step, &step->schedule);
+    return tw_executable_make_kernel(b->executable, tw_step_group(step), &schedule, &step->kernel,
+                                     err);
 }
 
 tw_status tw_executable_compile(tw_executable *e, tw_error *err)

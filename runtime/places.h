@@ -4,7 +4,7 @@
 
 #include "codegen/plan/steps.h"
 
-/* One for each storage. Only those that are `is_swapped` mean anything. */
+/* One for each storage. That of a list, or of a crew's private storage, means nothing. */
 typedef struct {
     char *own, *now;
     bool has_moved; /* since it was last settled */

@@ -8,6 +8,7 @@
 #include "runtime/lists.h"
 #include "runtime/places.h"
 #include "runtime/threads.h"
+#include "runtime/time_tiles.h"
 #include "runtime/workspace.h"
 
 enum { STACK_BYTES = 8192 /* a workspace this small needs no allocation */ };
@@ -23,7 +24,7 @@ typedef struct {
     bool is_leaving;   /* the innermost loop has ended early */
     bool is_unchecked; /* a check has been queued since the fault was last read */
     tw_error *err;
-    tw_place_of *places;   /* NULL if nothing is swapped */
+    tw_place_of *places;   /* NULL unless the plan `has_places` */
     struct crew *crew;     /* or NULL */
     int64_t passed, drawn; /* the crew's passes that this thread has come by, and its next one */
 } walk;
@@ -132,12 +133,7 @@ static inline tw_status run_kernel(walk *w, const tw_step *step, const tw_action
     void *buffers[step->group.buffer_count];
     for (int b = 0; b < step->group.buffer_count; b++)
         buffers[b] = locate(w, step->storages[b]);
-    for (int m = 0; m < step->move_count; m++) {
-        const tw_move *move = &step->moves[m];
-        int64_t size = tw_buffer_unit(&step->group.buffers[move->buffer]);
-        buffers[move->buffer] = (char *)buffers[move->buffer] +
-                                tw_pass_value(w->pass, move->counter) * move->stride * size;
-    }
+    tw_step_move_buffers(step, w->pass, buffers);
     return launch(w, action, buffers);
 }
 
@@ -198,6 +194,45 @@ static void join_crew(void *context, int thread, int count)
         tw_error_set(c->leader->err, status, "%s", err.message);
 }
 
+/* The checks read no field, so those of all passes go first. */
+static tw_status run_checks(walk *w, int s, int64_t low, int64_t high)
+{
+    const tw_executable *e = w->executable;
+    const tw_statement *repeat = e->plan.steps[s].statement;
+    int checks = 0;
+    for (int k = s + 1; k < e->actions[s].end; k++)
+        checks += e->actions[k].is_check;
+    tw_pass pass = {repeat->counter, 0, w->pass};
+    tw_status status = TW_OK;
+    w->pass = &pass;
+    while (checks && low < high && status == TW_OK) {
+        pass.value = repeat->downwards ? --high : low++;
+        if (e->actions[s].cell != TW_NONE)
+            status = set_cell(w, e->actions[s].cell, pass.value);
+        for (int k = s + 1; k < e->actions[s].end && status == TW_OK; k++)
+            if (e->actions[k].is_check)
+                status = run_kernel(w, &e->plan.steps[k], &e->actions[k]);
+    }
+    w->pass = pass.outer;
+    return status;
+}
+
+static tw_status run_tiled(walk *w, int s, int64_t low, int64_t high, bool *ran)
+{
+    const tw_executable *e = w->executable;
+    const tw_statement *repeat = e->plan.steps[s].statement;
+    TW_TRY(run_checks(w, s, low, high));
+    tw_tiled_run run = {e,
+                        e->actions[s].tiled,
+                        e->actions[s].tiled->tiles,
+                        w->places,
+                        w->workspace + e->stored_bytes,
+                        {repeat->counter, repeat->downwards ? high - 1 : low, w->pass},
+                        repeat->downwards ? -1 : 1,
+                        (uint64_t)high - (uint64_t)low};
+    return tw_tiled_loop_run(&run, ran, w->err);
+}
+
 static tw_status run_loop(walk *w, int s)
 {
     const tw_executable *e = w->executable;
@@ -205,6 +240,11 @@ static tw_status run_loop(walk *w, int s)
     int64_t low, high;
     TW_TRY(work_out(w, loop->low, &low));
     TW_TRY(work_out(w, loop->high, &high));
+    bool ran = false;
+    if (e->actions[s].tiled && low < high)
+        TW_TRY(run_tiled(w, s, low, high, &ran));
+    if (ran)
+        return TW_OK;
     if (e->actions[s].crew_seconds > 0 && tw_threads_are_worthwhile(e->actions[s].crew_seconds)) {
         struct crew c = {w, s, low, high, 0, TW_OK};
         int64_t most = e->actions[s].deals_inner ? e->crew : high - low;
@@ -263,8 +303,10 @@ static tw_status run_with_places(walk *w)
     tw_place_of places[plan->storage_count];
     for (int id = 0; id < plan->storage_count; id++) {
         const tw_storage *storage = &plan->storages[id];
-        char *own = storage->is_swapped ? memory_of(w, id) + storage->lead : NULL;
-        if (own && storage->follows != TW_NONE)
+        bool exists = storage->bytes || storage->table || id < w->executable->program->tensor_count;
+        char *own = exists ? memory_of(w, id) : NULL;
+        own = storage->lead ? own + storage->lead : own;
+        if (storage->is_swapped && storage->follows != TW_NONE)
             own += ((uintptr_t)memory_of(w, storage->follows) - (uintptr_t)own) % TW_LINE_BYTES;
         places[id] = (tw_place_of){own, own, false};
     }
@@ -276,7 +318,7 @@ static tw_status run_with_places(walk *w)
 
 static inline tw_status run_plan(walk *w)
 {
-    return w->executable->has_swaps ? run_with_places(w) : run_block(w, 0);
+    return w->executable->has_places ? run_with_places(w) : run_block(w, 0);
 }
 
 static tw_status run_on_device(walk *w)

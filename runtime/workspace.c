@@ -39,8 +39,11 @@ static void note_use(survey *v, int storage)
         storage < e->program->tensor_count || s->starts_zero || s->is_sliced || s->is_swapped;
     carries &= !e->is_on_chip[storage];
     carries &= storage >= e->program->tensor_count || !e->program->tensors[storage]->is_fleeting;
+    /* The steps of a loop that is tiled in time all run at once. */
+    int now =
+        v->depth && e->actions[v->around[v->depth - 1]].tiled ? v->around[v->depth - 1] : v->step;
     if (l->first == TW_NONE)
-        l->first = carries && v->depth ? v->around[0] : v->step;
+        l->first = carries && v->depth ? v->around[0] : now;
     l->last = (int)tw_max(l->last, v->step);
     for (int level = 0; level < v->depth; level++)
         if (v->around[level] >= l->first && e->plan.steps[v->around[level]].kind == TW_STEP_LOOP)
@@ -224,6 +227,15 @@ void tw_workspace_resize(tw_executable *e)
     e->member_bytes =
         e->stored_bytes - e->shared_bytes + (size_t)tw_round_up(most[true], TW_LINE_BYTES);
     size_t alone = e->stored_bytes + (size_t)most[false];
+    e->tile_bytes = 0;
+    for (int s = 0, threads = 1; s < e->plan.step_count; s++) {
+        const tw_action *action = &e->actions[s];
+        threads = action->tiled ? action->tiled->threads : threads;
+        size_t each = action->cropped ? tw_step_scratch_bytes(action->compiled) : 0;
+        e->tile_bytes = each > e->tile_bytes ? each : e->tile_bytes;
+        size_t all = e->stored_bytes + e->tile_bytes * (size_t)threads;
+        alone = all > alone ? all : alone;
+    }
     size_t together = e->shared_bytes + e->member_bytes * (size_t)e->crew;
     e->workspace_bytes = alone > together ? alone : together;
     tw_workspace_give_back(e, NULL);

@@ -315,6 +315,7 @@ static TW_OWN_FRAME tw_status open_loop(planner *p, const tw_statement *loop, tw
     TW_TRY(add_control(p, loop->counter->high, "high-bound", &step.high));
     add_cell(p, loop->counter->name, cell);
     p->steps->storages[cell->storage].counter = loop->counter;
+    p->steps->storages[cell->storage].first_value = cell->firsts[0];
     *swaps = p->is_shared_out || cell->extents[0] == 1
                  ? NULL
                  : tw_swaps_open(p->arena, &p->homes, p->tensors, loop, p->steps);

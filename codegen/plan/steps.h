@@ -19,6 +19,7 @@ typedef struct {
     uint64_t likeness;       /* of an intermediate's value, or 0; see likeness.c */
     const tw_stage *stage;   /* the temporary that it holds, if any */
     const tw_index *counter; /* the loop counter that it holds as an i64, if any */
+    int64_t first_value;     /* the least that kernels expect of that counter */
 
     /* One that is swapped starts `lead` bytes into its memory. Unless `follows` is TW_NONE, it has
      * a spare line, and starts where that argument does in its line. */
