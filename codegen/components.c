@@ -7,6 +7,12 @@
 #include "codegen/route.h"
 #include "codegen/sums.h"
 
+enum {
+    LEAD_BYTES = 16 << 10, /* of loads, between a prefetch and its use */
+    MOST_STREAMS = 48,     /* further reads mostly find their lines in a cache */
+    LONG_ROW = 8           /* leads: in a shorter row, too many would fall past its end */
+};
+
 int tw_components_join(tw_graph *graph, const int *axes, int count, const int *values)
 {
     if (count == 0)
@@ -60,6 +66,27 @@ void tw_components_fit_box(const tw_group *g, int sites, int64_t *box)
     for (int k = 0; k < count; k++) {
         box[sorted[k]] = tw_min(g->extents[sorted[k]], sites);
         sites /= (int)box[sorted[k]];
+    }
+}
+
+void tw_components_look_ahead(tw_ir *ir, const tw_group *g, const int64_t *box)
+{
+    tw_axes components = tw_group_components(g);
+    int axes[TW_MAX_AXES];
+    int count = tw_axes_by_stride(g->accesses[0].strides, g->parallel & ~components, axes);
+    if (!components || !count || !tw_group_minds_phase(g))
+        return;
+    int64_t box_bytes = tw_axes_volume(box, g->parallel & ~components) *
+                        tw_min(g->access_count, MOST_STREAMS) * tw_types[g->buffers[0].type].size;
+    int64_t boxes = tw_divide_up(LEAD_BYTES, box_bytes),
+            row = tw_divide_up(g->extents[axes[0]], box[axes[0]]);
+    for (int a = 1; a < g->access_count; a++) {
+        const int64_t *strides = g->accesses[a].strides;
+        int64_t ahead = boxes * box[axes[0]] * strides[axes[0]];
+        if (count > 1 && row < LONG_ROW * boxes)
+            ahead = tw_divide_up(boxes, row) * box[axes[1]] * strides[axes[1]];
+        int buffer = g->accesses[a].buffer;
+        ir->pointers[buffer].ahead = ahead * tw_buffer_reals(&g->buffers[buffer]);
     }
 }
 
@@ -157,6 +184,19 @@ static tw_id *assemble(const parting *p, bool is_imag)
     return routed;
 }
 
+void tw_bundles_interleave(tw_ir *ir, const tw_bundle *bundles, int count, int vector_count)
+{
+    tw_id *roots = NULL;
+    int root_count = 0;
+    for (int k = 0; k < count; k++) {
+        for (int v = 0; bundles[k].real && v < vector_count; v++) {
+            TW_PUSH(ir->arena, roots, root_count, bundles[k].real[v]);
+            TW_PUSH(ir->arena, roots, root_count, tw_bundle_at(bundles[k], v).imag);
+        }
+    }
+    tw_ir_interleave(ir, roots, root_count);
+}
+
 tw_bundle tw_components_evaluate(const tw_group *group, const tw_frame *frame,
                                  tw_evaluator *evaluate, void *context)
 {
@@ -181,5 +221,7 @@ tw_bundle tw_components_evaluate(const tw_group *group, const tw_frame *frame,
         p.values[component] =
             tw_bundle_convert(ir, evaluate(context, &sites, formula), sites.vector_count, type);
     }
+    if (ir->lanes > 1) /* a GPU's frame is one point */
+        tw_bundles_interleave(ir, p.values, frame->grid->point_count, p.sites.vector_count);
     return (tw_bundle){assemble(&p, false), tw_type_is_complex(type) ? assemble(&p, true) : NULL};
 }

@@ -20,6 +20,13 @@ tw_axes tw_group_components(const tw_group *group);
  * output's fastest axes. Leaves it alone if the group has no components. */
 void tw_components_fit_box(const tw_group *group, int sites, int64_t *box);
 
+/* Has a large group's loads each prefetch what they will take a little later in the output's order.
+ */
+void tw_components_look_ahead(tw_ir *ir, const tw_group *group, const int64_t *box);
+
+/* tw_ir_interleave, for those of the bundles that have values. */
+void tw_bundles_interleave(tw_ir *ir, const tw_bundle *bundles, int count, int vector_count);
+
 /* Evaluates a node over a frame. */
 typedef tw_bundle tw_evaluator(void *context, const tw_frame *frame, int node);
 

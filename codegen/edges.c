@@ -7,6 +7,7 @@
 
 #include "base/numbers.h"
 #include "codegen/anatomy.h"
+#include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/route.h"
 
@@ -62,20 +63,27 @@ static tw_axes lane_axes(const tw_frame *frame)
     return axes;
 }
 
-/* Lists the gathers whose elements lie among those of node `n`, as the fields of records do. One
- * network of shuffles then parts them all. */
+/* Of a read or a regular gather; otherwise 0. */
+static int access_of(const tw_node *node)
+{
+    return node->kind == TW_NODE_READ ? node->which : tw_node_nominal(node);
+}
+
+/* Lists the reads, or the gathers, whose elements lie among those of node `n`, as the fields of
+ * records do. One network of shuffles then parts them all. */
 static int find_fields(const tw_scalars *s, int n, const tw_bundle *values, int *fields)
 {
     const tw_group *g = s->formulas->group;
-    const tw_access *own = &g->accesses[tw_node_nominal(&g->nodes[n])];
+    const tw_access *own = &g->accesses[access_of(&g->nodes[n])];
     int64_t record = INT64_MAX;
     TW_EACH_AXIS (axis, lane_axes(s->frame) & g->nodes[n].uses)
         record = tw_min(record, llabs(own->strides[axis]));
     int count = 0;
     fields[count++] = n;
     for (int m = 0; record <= MOST_RECORD && count < record && m < g->node_count; m++) {
-        const tw_access *other = &g->accesses[tw_node_nominal(&g->nodes[m])];
-        if (m != n && !values[m].real && other->buffer == own->buffer &&
+        const tw_access *other = &g->accesses[access_of(&g->nodes[m])];
+        if (m != n && !values[m].real && g->nodes[m].kind == g->nodes[n].kind &&
+            other != g->accesses && other->buffer == own->buffer &&
             tw_divide_down(other->offset, record) == tw_divide_down(own->offset, record) &&
             memcmp(other->strides, own->strides, sizeof own->strides) == 0)
             fields[count++] = m;
@@ -83,18 +91,34 @@ static int find_fields(const tw_scalars *s, int n, const tw_bundle *values, int 
     return count;
 }
 
+/* A field that is read only at a shifted place might lie outside its buffer here. */
+static bool may_load_fields(const tw_group *g, const tw_site *site)
+{
+    bool may = site->guard == TW_NONE;
+    for (int axis = 0; axis < g->axis_count; axis++)
+        may &= site->strides[axis] == TW_NONE;
+    for (int k = 0; k < g->shift_count; k++)
+        may &= tw_shift_is_zero(&g->shifts[k]);
+    return may;
+}
+
 void tw_edges_load(tw_scalars *s, int n, tw_bundle *values)
 {
     const tw_group *g = s->formulas->group;
     tw_ir *ir = s->formulas->ir;
-    const tw_site *site = &s->formulas->sites[tw_node_nominal(&g->nodes[n])];
+    const tw_site *site = &s->formulas->sites[access_of(&g->nodes[n])];
     int fields[MOST_RECORD], count = find_fields(s, n, values, fields);
+    bool is_read = g->nodes[n].kind == TW_NODE_READ;
+    if (is_read && (count == 1 || !may_load_fields(g, site)))
+        return;
     int parts = tw_type_parts(g->nodes[n].type), vectors = s->frame->vector_count;
     ptrdiff_t slots = (ptrdiff_t)vectors * ir->lanes;
     tw_whence *sources = TW_NEW(ir->arena, tw_whence, slots * parts * count);
     for (int f = 0; f < count; f++) {
         tw_whence *own = sources + slots * parts * f;
-        if (!find_sources(s, &g->nodes[fields[f]], own))
+        if (is_read)
+            tw_frame_sources(s->frame, &s->formulas->sites[g->nodes[fields[f]].which], own);
+        else if (!find_sources(s, &g->nodes[fields[f]], own))
             return;
         for (int slot = 0; parts == 2 && slot < slots; slot++)
             own[slots + slot] =

@@ -4,8 +4,8 @@
 
 #include "codegen/scalars.h"
 
-/* Fills in values[node], and the values of the gathers that read the same records. It leaves them
- * empty if the lanes lie too far from any pattern. */
+/* Fills in values[node], and the values of the nodes that read the same records. It leaves them
+ * empty if a gather's lanes lie too far from any pattern, or a plain read has no such others. */
 void tw_edges_load(tw_scalars *scalars, int node, tw_bundle *values);
 
 /* `yes` where an index condition holds and `no` elsewhere; or an empty bundle, if the kernel would

@@ -95,7 +95,8 @@ static tw_bundle combine(walk *w, place *at, tw_op op, tw_bundle left, int n, bo
     tw_bundle b = fuses ? evaluate_factor(w, at, node->args[1], is_term) : result;
     for (int v = 0, count = at->frame.vector_count; v < count; v++) {
         tw_number args[3] = {tw_bundle_at(left, v), tw_bundle_at(a, v), tw_bundle_at(b, v)};
-        tw_bundle_put(w->ir, &result, count, v,
+        tw_bundle_put(
+            w->ir, &result, count, v,
             fuses ? tw_arithmetic_multiply_add(w->ir, op == TW_OP_SUB, args[1], args[2], args[0])
                   : tw_arithmetic_apply(w->ir, op, node->type, node->type, args, 0));
     }
@@ -123,8 +124,8 @@ static tw_bundle apply(walk *w, place *at, const tw_node *node)
         tw_number numbers[3] = {tw_bundle_at(operands[0], v), tw_bundle_at(operands[1], v),
                                 tw_bundle_at(operands[2], v)};
         tw_bundle_put(w->ir, &result, count, v,
-            tw_arithmetic_apply(w->ir, node->op, operand, node->type, numbers,
-                                tw_frame_mask(&at->frame, v)));
+                      tw_arithmetic_apply(w->ir, node->op, operand, node->type, numbers,
+                                          tw_frame_mask(&at->frame, v)));
     }
     return result;
 }
@@ -158,7 +159,8 @@ static void accumulate(walk *w, place *at, tw_op reducer, int n, tw_bundle varia
     tw_bundle sums = combine(w, at, reducer, old, n, true);
     for (int v = 0; v < count; v++) {
 
-        assign(w->ir, variables.real[v], old.real[v], tw_bundle_at(sums, v).real, kept ? kept[v] : 0);
+        assign(w->ir, variables.real[v], old.real[v], tw_bundle_at(sums, v).real,
+               kept ? kept[v] : 0);
         if (variables.imag)
             assign(w->ir, variables.imag[v], tw_bundle_at(old, v).imag, tw_bundle_at(sums, v).imag,
                    kept ? kept[v] : 0);
@@ -267,6 +269,15 @@ static tw_bundle reduce(walk *w, place *at, const tw_node *node)
     return total;
 }
 
+static TW_OWN_FRAME tw_bundle load(walk *w, place *at, const tw_node *node)
+{
+    int n = (int)(node - w->formulas->group->nodes);
+    if (node->which && w->ir->lanes > 1)
+        tw_edges_load(scalars_at(w, at), n, at->values);
+    return at->values[n].real ? at->values[n]
+                              : tw_frame_load(&at->frame, &w->formulas->sites[node->which]);
+}
+
 static TW_OWN_FRAME tw_bundle gather(walk *w, place *at, const tw_node *node)
 {
     int n = (int)(node - w->formulas->group->nodes);
@@ -277,8 +288,8 @@ static TW_OWN_FRAME tw_bundle gather(walk *w, place *at, const tw_node *node)
     tw_bundle offsets = evaluate(w, at, node->args[0]), result = {0};
     for (int v = 0, count = at->frame.vector_count; v < count; v++)
         tw_bundle_put(w->ir, &result, count, v,
-            tw_indirect_read(w->ir, w->formulas->group, node->which, offsets.real[v],
-                             tw_frame_mask(&at->frame, v)));
+                      tw_indirect_read(w->ir, w->formulas->group, node->which, offsets.real[v],
+                                       tw_frame_mask(&at->frame, v)));
     return result;
 }
 
@@ -321,13 +332,14 @@ static tw_bundle compute(walk *w, place *at, const tw_node *node)
     case TW_NODE_CONSTANT:
     case TW_NODE_POSITION:
         for (int v = 0; v < count; v++)
-            tw_bundle_put(w->ir, &result, count, v,
+            tw_bundle_put(
+                w->ir, &result, count, v,
                 node->kind == TW_NODE_CONSTANT
                     ? tw_number_constant(w->ir, node->constant, tw_type_is_complex(node->type))
                     : (tw_number){positions(&at->frame, v, node->which), TW_NONE});
         return result;
     case TW_NODE_READ:
-        return tw_frame_load(&at->frame, &w->formulas->sites[node->which]);
+        return load(w, at, node);
     case TW_NODE_STAGE:
         return evaluate(w, move_place(w, at, node), node->args[0]);
     case TW_NODE_REDUCE:

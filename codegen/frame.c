@@ -227,8 +227,8 @@ static tw_id load_directly(const tw_frame *frame, const tw_site *site, const ele
     return tw_ir_value(ir, load);
 }
 
-static void load_windows(const tw_frame *frame, const tw_site *site, element *elements,
-                         int count, tw_lane *wanted)
+static void load_windows(const tw_frame *frame, const tw_site *site, element *elements, int count,
+                         tw_lane *wanted)
 {
     tw_ir *ir = frame->grid->ir;
     sort_elements(elements, count);
@@ -237,8 +237,9 @@ static void load_windows(const tw_frame *frame, const tw_site *site, element *el
         uint32_t mask = 0;
         for (int i = start; i < end; i++)
             mask |= 1U << (elements[i].offset - elements[start].offset);
-        tw_ir_node load = memory_at(frame, site, elements[start].base, mask == 1 ? TW_IR_BROADCAST : TW_IR_LOAD,
-                                    elements[start].offset);
+        tw_ir_node load =
+            memory_at(frame, site, elements[start].base, mask == 1 ? TW_IR_BROADCAST : TW_IR_LOAD,
+                      elements[start].offset);
         load.mask = mask == 1 ? 0 : mask;
         tw_id window = tw_ir_value(ir, load);
         for (int i = start; i < end; i++)
@@ -247,7 +248,8 @@ static void load_windows(const tw_frame *frame, const tw_site *site, element *el
     }
 }
 
-tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_whence *sources, int requests)
+tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_whence *sources,
+                       int requests)
 {
     tw_ir *ir = frame->grid->ir;
     int lanes = ir->lanes, count = 0;
@@ -257,7 +259,8 @@ tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_when
         int listed = 0;
         for (int slot = r * lanes; slot < (r + 1) * lanes; slot++)
             if (sources[slot].base != TW_NONE)
-                elements[count + listed++] = (element){sources[slot].offset, slot, sources[slot].base};
+                elements[count + listed++] =
+                    (element){sources[slot].offset, slot, sources[slot].base};
         values[r] = load_directly(frame, site, elements + count, listed);
         count += values[r] == TW_NONE ? listed : 0;
     }
@@ -271,6 +274,20 @@ tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_when
     return values;
 }
 
+void tw_frame_sources(const tw_frame *frame, const tw_site *site, tw_whence *sources)
+{
+    tw_ir *ir = frame->grid->ir;
+    const int64_t *offsets = point_offsets(frame->grid, site);
+    int64_t first, step;
+    tw_id base = tw_ir_split(ir, tw_site_offset(ir, site, frame->grid->axis_count, frame->origin),
+                             &first, &step);
+    for (int slot = 0; slot < frame->vector_count * ir->lanes; slot++) {
+        int point = frame->points[slot];
+        sources[slot] =
+            point == TW_NONE ? (tw_whence){TW_NONE, 0} : (tw_whence){base, first + offsets[point]};
+    }
+}
+
 tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site)
 {
     tw_ir *ir = frame->grid->ir;
@@ -280,9 +297,10 @@ tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site)
     tw_whence *sources = TW_NEW(ir->arena, tw_whence, slots * parts);
     for (int slot = 0; slot < slots * parts; slot++) {
         int point = frame->points[slot % slots];
-        sources[slot] = point == TW_NONE
-                          ? (tw_whence){TW_NONE, 0}
-                          : (tw_whence){base, offsets[point] + slot / slots * site->layout.imaginary};
+        sources[slot] =
+            point == TW_NONE
+                ? (tw_whence){TW_NONE, 0}
+                : (tw_whence){base, offsets[point] + slot / slots * site->layout.imaginary};
     }
     tw_id *values = tw_sources_load(frame, site, sources, frame->vector_count * parts);
     return (tw_bundle){values, parts == 2 ? values + frame->vector_count : NULL};

@@ -21,7 +21,7 @@ typedef struct {
     tw_id origin[TW_MAX_AXES];
     int first[TW_MAX_AXES], end[TW_MAX_AXES];
     int vector_count;
-    int *points; /* by vector, then lane; TW_NONE in a lane that holds nothing */
+    int *points;                  /* by vector, then lane; TW_NONE in a lane that holds nothing */
     const struct tw_known *known; /* about where it lies: see codegen/scalars.h */
 } tw_frame;
 
@@ -80,8 +80,12 @@ typedef struct {
     int64_t offset;
 } tw_whence;
 
+/* Those of the real parts of a frame's points, in a site with constant strides. */
+void tw_frame_sources(const tw_frame *frame, const tw_site *site, tw_whence *sources);
+
 /* Loads `count` vectors from the site's pointer, given a source for each of their lanes. */
-tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_whence *sources, int count);
+tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_whence *sources,
+                       int count);
 
 /* The stores that would write a frame, in order of address, and the first point of each. */
 typedef struct {

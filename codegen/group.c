@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "codegen/components.h"
+
 bool tw_node_scatters(const tw_group *group, int n)
 {
     while (group->nodes[n].kind == TW_NODE_REDUCE)
@@ -108,9 +110,12 @@ void tw_group_bytes(const tw_group *group, double *read, double *written)
     *written = access_bytes(group, 0);
     *read = 0;
     for (int b = 0; b < group->buffer_count; b++) {
-        double most = 0;
+        double most = 0, all = 0;
         for (int n = 0; n <= group->result; n++) {
             const tw_node *node = &group->nodes[n];
+            if (tw_node_buffer(group, node) == b)
+                all +=
+                    (double)tw_axes_volume(group->extents, node->uses) * tw_types[node->type].size;
             if (node->kind == TW_NODE_READ && group->accesses[node->which].buffer == b)
                 most = fmax(most, access_bytes(group, node->which));
             if (node->kind == TW_NODE_GATHER && node->which == b)
@@ -118,7 +123,9 @@ void tw_group_bytes(const tw_group *group, double *read, double *written)
                                            tw_types[node->type].size,
                                        (double)tw_buffer_bytes(&group->buffers[b])));
         }
-        *read += most;
+        /* Each component has reads of its own. */
+        *read += tw_group_components(group) ? fmin(all, (double)tw_buffer_bytes(&group->buffers[b]))
+                                            : most;
     }
 }
 

@@ -10,3 +10,7 @@ file(GLOB sources CONFIGURE_DEPENDS ccsd/*.c)
 add_executable(example-ccsd ${sources})
 target_compile_definitions(example-ccsd PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 target_link_libraries(example-ccsd PRIVATE tw_shared m)
+
+add_executable(example-wilson wilson/main.c)
+target_compile_definitions(example-wilson PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+target_link_libraries(example-wilson PRIVATE tw_shared m)

@@ -56,6 +56,26 @@ static void repair_tiles(const tw_group *g, tw_schedule *s)
     s->lane_count = kept;
 }
 
+/* A box is one vector of whole sites. Its loads prefetch for themselves, in the output's order, so
+ * the loops keep that order and the tiles keep whole rows. */
+static void repair_sites(const tw_anatomy *anatomy, tw_schedule *s)
+{
+    const tw_group *g = anatomy->group;
+    tw_axes components = tw_group_components(g);
+    int sorted[TW_MAX_AXES], at = 0;
+    int count = tw_axes_by_stride(g->accesses[0].strides, g->parallel & ~components, sorted);
+    s->narrow &= count && 2 * g->extents[sorted[0]] <= anatomy->lanes;
+    tw_components_fit_box(g, anatomy->lanes >> s->narrow, s->box);
+    s->prefetch &= ~(TW_PREFETCH_INPUT | TW_PREFETCH_INPUT_AHEAD);
+    for (int k = 0; k < count / 2; k++)
+        s->inner[sorted[k]] = s->outer[sorted[k]] = g->extents[sorted[k]];
+    while (count > 0)
+        s->order[at++] = sorted[--count];
+    for (int axis = 0; axis < g->axis_count; axis++)
+        if (components & TW_AXIS(axis) || !(g->parallel & TW_AXIS(axis)))
+            s->order[at++] = axis;
+}
+
 bool tw_nests_repair(tw_space *space, tw_schedule *s)
 {
     const tw_anatomy *anatomy = &space->anatomy;
@@ -63,7 +83,8 @@ bool tw_nests_repair(tw_space *space, tw_schedule *s)
     s->run_time = space->problem.run_time;
     if (tw_model_is_sweep(anatomy))
         fill_vectors(anatomy, s);
-    tw_components_fit_box(anatomy->group, anatomy->lanes >> s->narrow, s->box);
+    if (tw_group_components(anatomy->group))
+        repair_sites(anatomy, s);
     repair_tiles(anatomy->group, s);
     for (int stage = 0; stage < anatomy->stage_count; stage++)
         if (anatomy->stages[stage].is_turned && s->places[stage] > TW_AT_INNER)

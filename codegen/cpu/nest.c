@@ -4,11 +4,12 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "codegen/components.h"
 #include "codegen/cpu/ahead.h"
-#include "codegen/edges.h"
 #include "codegen/cpu/fold.h"
 #include "codegen/cpu/join.h"
 #include "codegen/cpu/prefetch.h"
+#include "codegen/edges.h"
 #include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/indirect.h"
@@ -265,15 +266,16 @@ static void write_case(void *context, const tw_frame *frame)
         tw_joiner_store(&n->joiner, frame, w->site, values);
     else if (!n->tiling->anatomy->scatters)
         tw_frame_store(frame, w->site, values,
-                       n->schedule->store == TW_STORE_STREAM ? n->group->buffers[0].phase : TW_NONE);
+                       n->schedule->store == TW_STORE_STREAM ? n->group->buffers[0].phase
+                                                             : TW_NONE);
 }
 
 /* A partial box lies at one end of its axis. */
 static void place_partial_box(const nest *n, tw_frame *frame)
 {
     TW_EACH_AXIS (axis, n->schedule->run_time ? 0 : n->group->parallel & ~n->schedule->windowed) {
-        int64_t origin = frame->first[axis] ? -frame->first[axis]
-                                            : n->group->extents[axis] - frame->end[axis];
+        int64_t origin =
+            frame->first[axis] ? -frame->first[axis] : n->group->extents[axis] - frame->end[axis];
         if (frame->first[axis] || frame->end[axis] < n->schedule->box[axis])
             tw_frame_learn(frame, frame->origin[axis], (tw_interval){origin, origin});
     }
@@ -496,6 +498,7 @@ tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_strid
     tw_grid_make(ir, g->axis_count, n->schedule->box, g->parallel | g->reduced, &n->grid);
     make_sites(n, given->anatomy->group->access_count);
     make_scratch(n);
+    tw_components_look_ahead(ir, g, n->schedule->box);
     tw_tile whole = whole_tile(n);
 
     tw_ir_if(ir, tw_ir_leaf(ir, TW_IR_FRESH, 0));

@@ -1,6 +1,7 @@
 /* From a thread's totals to the output: across lanes by exchanges, across warps through shared
  * memory, and always in the same order. */
 #include "base/numbers.h"
+#include "codegen/components.h"
 #include "codegen/gpu/thread.h"
 #include "codegen/ir/arithmetic.h"
 
@@ -117,6 +118,7 @@ void tw_thread_write(tw_thread *t, tw_bundle totals)
     if (is_buffered)
         buffer_totals(t, totals);
     tw_spot spot = tw_spot_start(&t->grid, &t->corner);
+    bool has_components = tw_group_components(t->group);
     tw_bundle results[BATCH];
     for (int first = 0, count = (int)tw_deal_points(writing_hand(t)->deal); first < count;
          first += BATCH) {
@@ -124,8 +126,11 @@ void tw_thread_write(tw_thread *t, tw_bundle totals)
             visit_output(t, &spot, first + i);
             results[i] =
                 find_result(t, &spot.frame, tw_bundle_from(totals, is_buffered ? 0 : first + i));
-            tw_bundle_compute(t->ir, results[i]);
+            if (!has_components)
+                tw_bundle_compute(t->ir, results[i]);
         }
+        if (has_components)
+            tw_bundles_interleave(t->ir, results, (int)tw_min(BATCH, count - first), 1);
         for (int i = 0; !t->shape->tiling.anatomy->scatters && i < tw_min(BATCH, count - first);
              i++) {
             visit_output(t, &spot, first + i);
