@@ -60,6 +60,7 @@ typedef struct {
     tw_tiled_loop *tiled;       /* of a loop that is tiled in time */
     const tw_group *cropped;    /* of a kernel in such a loop: its part of one tile */
     tw_axes windowed;
+    struct tw_compiled_leap *leap; /* of a loop with time tiles on a GPU */
 } tw_action;
 
 static inline bool tw_action_launches(const tw_action *action)
@@ -94,6 +95,8 @@ struct tw_executable {
     tw_compiled_nest *nests;
     bool *is_on_chip;
     size_t chip_bytes;
+
+    bool has_leaps;
 
     tw_device *device;
     void *tables; /* on the device, where the plan's storages point once it is loaded */

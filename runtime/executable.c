@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "codegen/fusion/fusion.h"
 #include "codegen/plan/notes.h"
+#include "runtime/gpu/leaping.h"
 #include "runtime/threads.h"
 #include "runtime/time_tiles.h"
 #include "runtime/tune.h"
@@ -121,6 +122,7 @@ static tw_status create(void *context, tw_error *err)
     TW_TRY(plan_to_fit(e, c->views, &settings, err));
     TW_TRY(tw_executable_choose(e, &settings, err));
     tw_executable_recall_tiles(e, &settings);
+    tw_executable_choose_leaps(e, c->views, &settings);
     tw_workspace_resize(e);
     return TW_OK;
 }
@@ -151,6 +153,7 @@ void tw_executable_destroy(tw_executable *e)
         tw_kernel_destroy(e->kernels[k].kernel);
         tw_kernel_destroy(e->kernels[k].twin);
     }
+    tw_executable_destroy_leaps(e);
     for (int n = 0; n < e->nest_count; n++) {
         tw_kernel_destroy(e->nests[n].kernel);
         tw_kernel_destroy(e->nests[n].twin);
@@ -182,6 +185,7 @@ tw_status tw_executable_load(tw_executable *e, tw_error *err)
 {
     TW_TRY(check_target(e, err));
     TW_TRY(tw_executable_compile(e, err));
+    TW_TRY(tw_executable_load_leaps(e, err));
     return e->device ? tw_executable_move_tables(e, err) : TW_OK;
 }
 

@@ -24,6 +24,8 @@ typedef struct {
     const tw_text *image; /* of a GPU's kernel, if it is compiled already */
     tw_text source;
     const tw_fused *fused; /* in place of the group; of the schedule, only `narrow` then counts */
+    const tw_leap *leap;   /* likewise */
+    const tw_leap_schedule *leaping;
 } building;
 
 static void note_tasks(const building *b)
@@ -45,7 +47,9 @@ static void note_tasks(const building *b)
 static tw_status generate(void *context, tw_error *err)
 {
     building *b = context;
-    if (b->fused)
+    if (b->leap)
+        tw_leap_generate(b->arena, b->leap, b->leaping, b->target, &b->kernel->launch, &b->source);
+    else if (b->fused)
         tw_fused_generate(b->arena, b->fused, b->target, b->schedule->narrow, &b->kernel->launch,
                           &b->source);
     else
@@ -143,6 +147,14 @@ tw_status tw_kernel_fuse(const tw_fused *fused, const tw_target *target, bool na
     tw_schedule schedule = {.narrow = narrow};
     return create((building){.group = &fused->call.group, &schedule, target, .fused = fused}, true,
                   kernel, err);
+}
+
+tw_status tw_kernel_leap(const tw_leap *leap, const tw_leap_schedule *schedule,
+                         const tw_target *target, tw_kernel **kernel, tw_error *err)
+{
+    *kernel = NULL;
+    building b = {.group = &leap->call, &(tw_schedule){0}, target, .leap = leap, schedule};
+    return create(b, true, kernel, err);
 }
 
 void tw_kernel_destroy(tw_kernel *kernel)

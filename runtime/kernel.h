@@ -3,6 +3,7 @@
 #define TW_RUNTIME_KERNEL_H
 
 #include "codegen/gpu/fused.h"
+#include "codegen/gpu/leap.h"
 #include "codegen/gpu/nvrtc.h"
 #include "codegen/schedule.h"
 #include "runtime/gpu/device.h"
@@ -19,6 +20,10 @@ void tw_kernel_destroy(tw_kernel *kernel);
 /* Likewise for a whole nest on a GPU. Its buffers are those of the nest's `call`. */
 tw_status tw_kernel_fuse(const tw_fused *fused, const tw_target *target, bool narrow,
                          tw_kernel **kernel, tw_error *err);
+
+/* Likewise for several passes of a loop. */
+tw_status tw_kernel_leap(const tw_leap *leap, const tw_leap_schedule *schedule,
+                         const tw_target *target, tw_kernel **kernel, tw_error *err);
 
 /* `buffers` has one pointer for each of the group's. `scratch` holds tw_kernel_scratch_bytes,
  * starts a cache line, and serves one run at a time. */

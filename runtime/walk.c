@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "codegen/plan/steering.h"
+#include "runtime/gpu/leaping.h"
 #include "runtime/lists.h"
 #include "runtime/places.h"
 #include "runtime/threads.h"
@@ -233,6 +234,11 @@ static tw_status run_tiled(walk *w, int s, int64_t low, int64_t high, bool *ran)
     return tw_tiled_loop_run(&run, ran, w->err);
 }
 
+static void *locate_for_leap(const void *w, int id)
+{
+    return locate(w, id);
+}
+
 static tw_status run_loop(walk *w, int s)
 {
     const tw_executable *e = w->executable;
@@ -245,6 +251,9 @@ static tw_status run_loop(walk *w, int s)
         TW_TRY(run_tiled(w, s, low, high, &ran));
     if (ran)
         return TW_OK;
+    if (e->actions[s].leap && low < high)
+        TW_TRY(tw_leap_queue(e, e->actions[s].leap, locate_for_leap, w, w->call->stream, low, &high,
+                             w->err));
     if (e->actions[s].crew_seconds > 0 && tw_threads_are_worthwhile(e->actions[s].crew_seconds)) {
         struct crew c = {w, s, low, high, 0, TW_OK};
         int64_t most = e->actions[s].deals_inner ? e->crew : high - low;

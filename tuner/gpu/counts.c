@@ -396,8 +396,7 @@ void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
     for (int direction = TW_READS; direction <= TW_WRITES; direction++)
         if (c.moved[direction] > 0)
             counts->wasted = fmax(counts->wasted, 1 - c.used[direction] / c.moved[direction]);
-    if (c.has_halos) /* a little cannot be avoided, but longer rows always cure more */
-        counts->wasted += 3 * fmax(counts->wasted - 0.06, 0);
+    counts->wasted = c.has_halos ? tw_halo_waste(counts->wasted) : counts->wasted;
     counts->statements = (counts->pass.instructions + counts->end.instructions) / shape->warps;
     count_occupancy(&c, loaded_in_pass);
     tw_block_count_flows(shape, &patches, counts);

@@ -43,6 +43,13 @@ typedef struct {
 double tw_node_steps(const tw_node *node);
 bool tw_node_is_free(const tw_group *group, int n);
 
+/* What a share of unused sectors counts as, in a tile with halos. A little cannot be avoided there,
+ * but longer rows always cure more. */
+static inline double tw_halo_waste(double share)
+{
+    return share > 0.06 ? 4 * share - 0.18 : share;
+}
+
 void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts);
 
 #endif
