@@ -24,6 +24,7 @@ class Case:
     sign: int = 0  # 1 for `+=`, -1 for `-=`
 
     kernel: ClassVar[str] = "main"
+    allocated: ClassVar[bool] = False
     passes: ClassVar[int] = 1
     integers: ClassVar[tuple[str, ...]] = ()
     scalars: ClassVar[dict[str, float]] = {}

@@ -12,6 +12,7 @@ from .data import Data
 from .machine import processor_flags
 from .matmul import as_matrices
 from .peers import is_small, load_tblis, openblas
+from .store import remembered
 
 C_TYPES = {"f32": "float", "f64": "double", "c64": "float _Complex", "c128": "double _Complex"}
 LETTERS = {"f32": "s", "f64": "d", "c64": "c", "c128": "z"}
@@ -54,11 +55,17 @@ def build_library(
 ) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         source, binary = Path(folder, name), Path(folder, "peer.so")
-        source.write_text(text)
-        command = [compiler, *FLAGS, "-shared", "-fPIC", str(source), "-o", str(binary), *more]
-        done = subprocess.run(command, capture_output=True, check=False)
-        if done.returncode:
-            raise Failure(done.stderr.decode())
+
+        def build() -> bytes:
+            source.write_text(text)
+            command = [compiler, *FLAGS, "-shared", "-fPIC", str(source), "-o", str(binary), *more]
+            done = subprocess.run(command, capture_output=True, check=False)
+            if done.returncode:
+                raise Failure(done.stderr.decode())
+            return binary.read_bytes()
+
+        tools = compiler, compiler_release(compiler), FLAGS, processor_flags()
+        binary.write_bytes(remembered(build, tools, text, more))
         return ctypes.CDLL(str(binary), mode)
 
 

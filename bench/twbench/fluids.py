@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .data import Array
-from .grids import MAXIMUM, Cell, Offset, Sparse, Stencil, Sweep, along, alternating, total
+from .grids import MAXIMUM, Cell, Formula, Offset, Sparse, Stencil, Sweep, along, alternating, total
 from .options import ROOT
 from .program import Program, Shapes
 from .stencils import drawn_grid, large_and_small
@@ -215,7 +215,7 @@ class Euler(_Components):
             (1 / 3, "stage", "q"),
         ):
             renamed = {f"q{k}": f"{source}{k}" for k in range(5)}
-            formulas = [_primitives, *[_fastest_wave] * (not keep), *fluxes]
+            formulas: list[Formula] = [_primitives, *[_fastest_wave] * (not keep), *fluxes]
             steps += [Sweep(formula, renamed) for formula in formulas]
             steps.append(Sweep(partial(_update, keep, source, target)))
         return steps * self.steps

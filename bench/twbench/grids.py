@@ -85,6 +85,8 @@ class Stencil(Program):
     radius: int = 1
     edges: str = "interior"  # which keep their values; or a boundary rule, zero or periodic
 
+    modules = ("grids", "stencils", "fluids")
+
     def fields(self, arrays: dict[str, Array]) -> dict[str, Array]:
         """Views of the arguments with one number a point."""
         return arrays

@@ -12,7 +12,7 @@ from .options import ROOT
 from .program import Program, Shapes
 
 # DeGrand-Rossi, as the column and the value of the one entry in each row.
-GAMMAS = [
+GAMMAS: list[list[tuple[int, complex]]] = [
     [(3, 1j), (2, 1j), (1, -1j), (0, -1j)],
     [(3, -1), (2, 1), (1, 1), (0, -1)],
     [(2, 1j), (3, -1j), (0, -1j), (1, 1j)],
@@ -21,6 +21,8 @@ GAMMAS = [
 
 
 class _Sites(Program):
+    modules = ("lattice",)
+
     @property
     def spec(self) -> str:
         return (ROOT / f"specs/lattice/{self.formula}.yaml").read_text()

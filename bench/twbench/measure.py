@@ -116,7 +116,7 @@ def _enter_product(product: Worker, result: Result, budget: float, python: bool)
             product.call("tune", budget, limit=product.patience + 2 * budget)
         result.own[way] = _checked(product, way, case, expected)
         result.schedules[way], result.scratch = product.call("explain", way)
-    if python and result.seconds < BRIEF:
+    if python and result.seconds < BRIEF and not case.allocated:
         product.call("bind_python")
         result.own["python"] = _checked(product, "python", case, expected)
     return expected

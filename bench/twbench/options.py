@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+STORE = "TWBENCH_STORE"  # the variable that names the folder of store.py
 STATEMENTS = ["tccg", "triples", "drawn", "hptt", "permutations", "reductions", "gemm", "latency"]
 PROGRAMS = ["ccsd-t", "ccsd", "fused", "networks", "fortran", "compile"]
 STENCILS = ["sweeps", "steps", "waves", "boltzmann", "euler", "su3", "dslash"]

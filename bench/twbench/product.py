@@ -4,6 +4,7 @@ import ctypes as c
 import importlib
 import itertools
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from .bridge import Bridge
@@ -14,6 +15,7 @@ from .gpu import GpuContender, device
 from .program import Program, ProgramData
 
 F64, I32, I64 = 1, 5, 7  # of tw_type
+LAYOUT_BYTES = 32
 
 
 class _Options(c.Structure):
@@ -49,14 +51,30 @@ class Product(Contender):
         self.library.tw_plan_workload.restype = c.POINTER(_Workload)
         self.spec, self.args = c.c_void_p(), c.c_void_p()
         self.plans: dict[str, c.c_void_p] = {}
+        self.tensors: dict[str, dict[str, c.c_void_p]] = {}  # the library's own, for each way
 
     def address(self, array: Any) -> int:
         return int(array.ctypes.data)
 
+    def _options(self, way: str) -> object:
+        return c.byref(_Options(device=self.device_name.encode(), untuned=way == "first"))
+
+    def _allocate_tensors(self, way: str) -> None:
+        """In place of the arrays that gave the sizes."""
+        self.tensors[way] = {name: c.c_void_p() for name in self.data.arrays}
+        for name, tensor in self.tensors[way].items():
+            args = self.args, name.encode(), self._options(way), c.byref(tensor)
+            self._call("tw_args_allocate_for", *args)
+        self._move("write", way, self.data.arrays)
+
+    def _move(self, direction: str, way: str, names: Iterable[str]) -> None:
+        for name in names:
+            host = TYPES.index(self.data.case.type), None, self.data.arrays[name].ctypes
+            self._call(f"tw_array_{direction}", self.tensors[way][name], *host)
+
     def _plan(self, way: str) -> Repeat:
         plan = self.plans[way] = c.c_void_p()
-        options = _Options(device=self.device_name.encode(), untuned=way == "first")
-        self._call("tw_plan_create", self.args, c.byref(options), c.byref(plan))
+        self._call("tw_plan_create", self.args, self._options(way), c.byref(plan))
         self._call("tw_plan_compile", plan)
         return lambda count: self._call("tw_bench_repeat", plan, c.c_long(count))
 
@@ -65,6 +83,10 @@ class Product(Contender):
 
     def prepare(self, data: Data) -> dict[str, Repeat]:
         return self.prepare_program(data)
+
+    def make_program_data(self, program: Program) -> ProgramData:
+        """The library's own tensors are filled from the host."""
+        return ProgramData(program) if program.allocated else super().make_program_data(program)
 
     def prepare_program(self, data: Data | ProgramData) -> dict[str, Repeat]:
         self._call("tw_spec_load_text", data.case.spec.encode(), c.byref(self.spec))
@@ -78,19 +100,38 @@ class Product(Contender):
             shape = data.case.shapes[name]
             element = I32 if name in data.case.integers else TYPES.index(data.case.type)
             layout = element, len(shape), (c.c_int64 * len(shape))(*shape), None
-            address = c.c_void_p(self.address(array))
+            address = array.ctypes if data.case.allocated else c.c_void_p(self.address(array))
             self._call("tw_args_set_memory", self.args, name.encode(), *layout, address)
+        if data.case.allocated:
+            self._allocate_tensors("first")
         return {"first": self._plan("first")}
+
+    def run_once(self, way: str) -> tuple[float, Array]:
+        if way not in self.tensors:
+            return super().run_once(way)
+        assert isinstance(self.data, ProgramData)
+        self._move("write", way, self.data.case.outputs)
+        seconds, _ = super().run_once(way)
+        self._move("read", way, self.data.case.outputs)
+        return seconds, self.data.sample()
 
     def unload(self) -> None:
         while self.plans:
             self.library.tw_plan_destroy(self.plans.popitem()[1])
+        while self.tensors:
+            for tensor in self.tensors.popitem()[1].values():
+                self.library.tw_array_destroy(tensor)
         self.library.tw_args_destroy(self.args)
         self.library.tw_spec_destroy(self.spec)
         self.spec, self.args = c.c_void_p(), c.c_void_p()
         super().unload()
 
     def tune(self, seconds: float) -> None:
+        if self.tensors:  # the layout gets half of the time
+            seconds /= 2
+            args = self.args, self._options("tuned"), c.c_double(seconds)
+            self._call("tw_args_tune_layout", *args)
+            self._allocate_tensors("tuned")
         self.ways["tuned"] = self._plan("tuned")
         self._call("tw_plan_tune", self.plans["tuned"], c.c_double(seconds), None, None)
 
@@ -109,6 +150,10 @@ class Product(Contender):
         self._call("tw_plan_explain", self.plans[way], c.byref(text))
         explanation = (text.value or b"").decode()
         c.CDLL(None).free(text)
+        for name, tensor in self.tensors.get(way, {}).items():
+            layout = c.create_string_buffer(LAYOUT_BYTES)
+            self.library.tw_array_layout(tensor, layout)
+            explanation += f"{name} has the layout {layout.value.decode()}\n"
         return explanation, self.library.tw_plan_workload(self.plans[way]).contents.scratch_bytes
 
     def roofline(self, case: Case | Program) -> float:

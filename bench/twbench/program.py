@@ -9,6 +9,7 @@ import numpy as np
 
 from .cases import TYPE_BYTES
 from .data import DTYPES, Array
+from .store import remembered, sources
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -25,6 +26,7 @@ class Program:
 
     order: ClassVar[Any] = "C"
     integers: ClassVar[tuple[str, ...]] = ()  # the arrays of i32
+    modules: ClassVar[tuple[str, ...]] = ()  # that define its answer, if that is worth keeping
 
     @property
     def spec(self) -> str:
@@ -137,5 +139,10 @@ class ProgramData:
         return self._pick([self.host[name] for name in self.case.outputs])
 
     def expected(self) -> Array:
-        self.reset()
-        return self._pick([np.asarray(output) for output in self.case.solve(self.host)])
+        def solve() -> Array:
+            self.reset()
+            return self._pick([np.asarray(output) for output in self.case.solve(self.host)])
+
+        if not self.case.modules:
+            return solve()
+        return remembered(solve, self.case, np.__version__, sources("program", *self.case.modules))

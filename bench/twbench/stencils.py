@@ -105,7 +105,7 @@ class Relaxation(Stencil):
         return self.formula == "smooth"
 
     @property
-    def order(self) -> Any:  # type: ignore[override]
+    def order(self) -> Any:
         return "F" if self.smooths else "C"
 
     @property

@@ -1,6 +1,7 @@
 """The benchmark and the demo count, check and report rightly. Nothing here depends on a time."""
 
 import math
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,20 @@ if sys.version_info < (3, 10):
     pytest.skip("the benchmark needs Python 3.10", allow_module_level=True)
 sys.path.insert(0, str(ROOT / "bench"))
 
-from twbench import cases, compiled, data, measure, peers, record, report, summary  # noqa: E402
+from twbench import (  # noqa: E402
+    blocked,
+    cases,
+    compiled,
+    data,
+    measure,
+    options,
+    peers,
+    record,
+    report,
+    store,
+    suites,
+    summary,
+)
 
 EXTENTS = {"a": 3, "b": 5, "c": 4, "d": 7, "e": 2}
 SMALL = [
@@ -79,10 +93,51 @@ def test_report_takes_geometric_means_and_keeps_the_rest_of_the_page(tmp_path):
     assert "tilewright FAILED: wrong result" in summary.case_line(results[2])
 
 
+STENCILS = {c.name: (s, c) for s in options.STENCILS for c in suites.suite_programs(s, 1)}
+
+
+@pytest.mark.parametrize("name", ["box4r1_s", "smooth_s", "wave_s", "d2q9_s", "su3_plain_l"])
+def test_the_blocked_loop_agrees_with_numpy_and_no_spoilt_element_does(name):
+    peer, case = blocked.Blocked(), STENCILS[name][1].shrunk(300_000)
+    (way,) = peer.load(case)
+    expected = peer.data.expected()
+    peer.reset()
+    assert case.agrees(peer.run_once(way)[1], expected)
+    peer.data.host[case.outputs[0]].flat[0 if case.name.startswith("su3") else 77] += 0.1
+    assert not case.agrees(peer.data.sample(), expected)
+
+
+def test_large_stencil_grids_are_beyond_any_last_cache_and_small_ones_within():
+    for name, (_, case) in STENCILS.items():
+        assert sum(case.traffic[:2]) > 1e8 if name.endswith("_l") else case.footprint < 8e6, name
+
+
+def test_report_holds_time_loops_against_one_sweep_and_one_copy(tmp_path):
+    suite, case = STENCILS["heat2_l"]
+    times = {"first": 4, "tuned": 2}, {"devito": 6, "c-blocked": 4}
+    result = measure.Result(suite, case, 3, *times, scratch=2 * case.footprint)
+    record.Record(results=[result]).save(tmp_path / "results.json")
+    page = tmp_path / "page.md"
+    page.write_text((report.BEGIN + report.END).replace("report", "report stencils"))
+    report.write_report(record.Record.load(tmp_path / "results.json"), page)
+    text = " ".join(page.read_text().split())
+    assert "2.50× the fastest peer | 2.00× | 2.00× (heat2_l) | **no** |" in text
+    assert "one-sweep roofline | 150% | 150% (heat2_l) | yes |" in text
+    assert "| 1 above it | 2.00 copies (heat2_l) | **no** |" in text
+    assert "| 3.00× | 2.00× |" in text and "too low" not in text
+
+
+def test_the_store_makes_each_thing_once(tmp_path, monkeypatch):
+    monkeypatch.setenv(options.STORE, str(tmp_path))
+    make = iter(range(9)).__next__
+    assert [store.remembered(make, key) for key in "abab"] == [0, 1, 0, 1]
+
+
 def run_bench(build, *words):
     places = ["--build", build, "--peers", sys.prefix, "--no-peers", "--budget", "0"]
     command = [sys.executable, ROOT / "bench/run", *words, *places]
-    return subprocess.run(command, capture_output=True, text=True)
+    variables = os.environ | {options.STORE: ""}
+    return subprocess.run(command, capture_output=True, text=True, env=variables)
 
 
 in_venv = pytest.mark.skipif(sys.prefix == sys.base_prefix, reason="no virtual environment")
@@ -97,6 +152,13 @@ def test_runs_a_list_from_a_folder_and_a_group_of_suites(build, tmp_path):
     result, pattern = record.Record.load(tmp_path / "results.json").results
     assert result.case.flops == 630 and result.seconds > 0 and result.roofline > 0
     assert pattern.seconds > 0 and "Fortran patterns" in done.stdout
+
+
+@in_venv
+def test_runs_a_lattice_on_the_librarys_tensors(build):
+    done = run_bench(build, "stencils", "--only", "su3_c64_s", "--shrink", "30000", "-v")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "w has the layout" in done.stdout and "SU(3)×SU(3)" in done.stdout
 
 
 @in_venv

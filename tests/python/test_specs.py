@@ -11,7 +11,7 @@ import tilewright
 SPECS = Path(__file__).resolve().parents[2] / "specs"
 sys.path.insert(0, str(SPECS.parent / "bench"))
 
-from twbench import equations  # noqa: E402
+from twbench import equations, fluids, options, suites  # noqa: E402
 from twbench.equations import NWCHEM, NWCHEM_AXES  # noqa: E402
 
 EXTENTS = {"O": 3, "V": 5, "M": 19, "N": 37, "K": 11, "P": 7, "3": 3, "9": 9}
@@ -71,6 +71,31 @@ def smooth(a, b):
         a = smoothed(a, b)
         b = smoothed(b, a)
     return {"a": a, "b": b}
+
+
+def heated(name):
+    def formula(**arrays):
+        u = arrays[name].copy()
+        inner = (slice(1, -1),) * u.ndim
+        change = sum(np.roll(u, 1, axis) - 2 * u + np.roll(u, -1, axis) for axis in range(u.ndim))
+        u[inner] += change[inner] / 8
+        return {name: u}
+
+    return formula
+
+
+def interpolation(coarse):
+    """The matrix that takes a line of values, with zeros at its ends, to the fine points."""
+    points = np.arange(2 * coarse + 1)
+    return np.maximum(0, 1 - abs(points - points[1::2, None]) / 2)
+
+
+def restricted(name, fine):
+    return transformed(name, fine, *(interpolation(n // 2).T / 2 for n in fine.shape))
+
+
+def prolonged(name, fine, coarse):
+    return {name: fine + transformed(name, coarse, *map(interpolation, coarse.shape))[name]}
 
 
 def reshaped(source, *order):
@@ -187,14 +212,42 @@ KERNELS = {
         "columns": ({"A": "MN"}, lambda A: {"column_norm": np.linalg.norm(A, axis=0)}),
     },
     "stencils/hyperdiffusion.yaml": {"main": ({"u": "MN", "next": "MN"}, hyperdiffusion)},
+    "stencils/heat.yaml": {
+        "step2": ({"plate": "MN"}, heated("plate")),
+        "step3": ({"block": "PKM"}, heated("block")),
+    },
+    "stencils/multigrid.yaml": {
+        "restrict2": ({"fine2": "MN"}, lambda fine2: restricted("coarse2", fine2)),
+        "restrict3": ({"fine3": "PKM"}, lambda fine3: restricted("coarse3", fine3)),
+        "prolong2": (
+            {"fine2": "KM", "coarse2": "V9"},
+            lambda fine2, coarse2: prolonged("fine2", fine2, coarse2),
+        ),
+        "prolong3": (
+            {"fine3": "PKM", "coarse3": "3V9"},
+            lambda fine3, coarse3: prolonged("fine3", fine3, coarse3),
+        ),
+    },
     "particles/nbody.yaml": {"main": ({"x": "N3", "v": "N3", "m": "N"}, nbody)},
 }
 CASES = [(path, kernel) for path, kernels in KERNELS.items() for kernel in kernels]
 CCSD = [("chemistry/ccsd.yaml", kernel) for kernel in ("blocks", "guess", "energy", "iterate")]
+# These have their NumPy in the benchmark, under the name of a case.
+TIMED = {
+    ("stencils/heat.yaml", "heat2"): "heat2_s",
+    ("stencils/heat.yaml", "heat3"): "heat3_s",
+    ("stencils/acoustic.yaml", "main"): "wave_s",
+    ("fluids/lattice-boltzmann.yaml", "d2q9"): "d2q9_s",
+    ("fluids/lattice-boltzmann.yaml", "d3q19"): "d3q19_s",
+    ("fluids/euler.yaml", "advance"): "euler_l",
+    ("lattice/su3.yaml", "main"): "su3_plain_l",
+    ("lattice/wilson.yaml", "main"): "wilson_c128_l",
+}
+OF_EXAMPLES = re.compile(r"fluids/(euler|riemann).*|lattice/wilson.*")  # whose tests run them
 
 # To save time these are only evaluated: each differs from a compiled one in an order of indices, or
 # is compiled by the tests of examples/ccsd.
-UNCOMPILED = re.compile(r"(s1|d1|d2)_[^5]|nn|tt|nt|sweep|one_electron|two_electron|occupied")
+UNCOMPILED = re.compile(r"(s1|d1|d2)_[^5]|nn|tt|nt|sweep|..._electron|occupied|step3|restrict3")
 RUNS = [(*case, "evaluated") for case in CASES]
 RUNS += [(path, kernel, "compiled") for path, kernel in CASES if not UNCOMPILED.fullmatch(kernel)]
 
@@ -205,10 +258,12 @@ def test_every_kernel_is_listed_here():
         for path in SPECS.rglob("*.yaml")
         for kernel in tilewright.load(path).kernels
     }
-    assert found == {*CASES, *CCSD}
+    listed = {*CASES, *CCSD, *TIMED}
+    assert found >= listed
+    assert [case for case in found - listed if not OF_EXAMPLES.fullmatch(case[0])] == []
 
 
-@pytest.mark.parametrize(("path", "kernel"), CASES + CCSD)
+@pytest.mark.parametrize(("path", "kernel"), [*CASES, *CCSD, *TIMED])
 def test_compiles_at_its_default_sizes(path, kernel):
     assert "flops" in tilewright.load(SPECS / path)[kernel].explain().lower()
 
@@ -252,3 +307,36 @@ def test_ccsd_agrees_with_numpy(occupied, virtual):
     assert found.keys() == expected.keys()
     for name, value in expected.items():
         np.testing.assert_allclose(found[name], value, rtol=0, atol=1e-14, err_msg=name)
+
+
+@pytest.mark.parametrize(("path", "kernel"), TIMED)
+def test_agrees_with_the_benchmark(path, kernel):
+    cases = {c.name: c for suite in options.STENCILS for c in suites.suite_programs(suite, 1)}
+    case = cases[TIMED[path, kernel]].shrunk(50_000)
+    reference = bool(OF_EXAMPLES.fullmatch(path))
+    outputs = tilewright.load(SPECS / path, reference=reference)[kernel](
+        **case.draw(), **case.scalars
+    )
+    for name, expected in zip(case.outputs, case.solve(case.draw()), strict=True):
+        assert case.agrees(outputs[name], expected), name
+
+
+def test_a_shear_wave_decays_at_the_stated_viscosity():
+    c, weights = np.array(fluids.velocities(2)), np.repeat(fluids.WEIGHTS[2], [1, 4, 4])
+    k, omega, steps = 2 * np.pi / 32, 1.2, 100
+    wave = np.sin(k * np.arange(32))
+    f = (weights[:, None] * (1 + 3e-3 * np.outer(c[:, 1], wave)))[..., None].copy()
+    spec = tilewright.load(SPECS / "fluids/lattice-boltzmann.yaml", reference=True)
+    spec["d2q9"](f9=f, omega=omega, steps=steps)
+    amplitude = c[:, 1] @ f[..., 0] @ wave / (wave @ wave) / 1e-3
+    assert amplitude == pytest.approx(np.exp(-(1 / omega - 0.5) / 3 * k**2 * steps), rel=0.01)
+    assert f.sum() == pytest.approx(32, rel=1e-13)
+
+
+def test_the_acoustic_laplacian_is_exact_to_the_ninth_degree():
+    x, y, z = np.meshgrid(*[np.arange(-4, 5) + 0.5] * 3, indexing="ij")
+    u = x**9 + 2 * y**8 + 3 * z**7
+    points = {name: np.zeros((0, 3), np.int32) for name in ("source", "receiver")}
+    spec = tilewright.load(SPECS / "stencils/acoustic.yaml", reference=True)
+    spec(u=u, before=2 * u, courant2=np.ones_like(u), wavelet=np.zeros((1, 0)), **points)
+    assert u[4, 4, 4] == pytest.approx(72 * 0.5**7 + 112 * 0.5**6 + 126 * 0.5**5, rel=1e-9)
