@@ -8,21 +8,28 @@
 
 enum { LONGEST_COMPONENT_AXIS = 32, MOST_COMPONENTS = 256 };
 
+static int count_components(const tw_declaration *tensor, uint32_t axes)
+{
+    int count = 1;
+    for (int axis = 0; axis < tensor->rank && count <= MOST_COMPONENTS; axis++)
+        count *= axes >> axis & 1 ? (int)tensor->extents[axis]->value.integer : 1;
+    return count;
+}
+
 static uint32_t find_components(const tw_declaration *tensor)
 {
     uint32_t axes = 0;
-    int64_t count = 1;
     for (int axis = 0; tensor->extents && axis < tensor->rank; axis++) {
         const tw_syntax *extent = tensor->extents[axis];
         if (extent->kind != TW_SYNTAX_NUMBER || !tw_type_is_integer(extent->value.type) ||
             extent->value.integer < 1 || extent->value.integer > LONGEST_COMPONENT_AXIS)
             continue;
         axes |= 1U << axis;
-        count *= extent->value.integer;
-        if (count > MOST_COMPONENTS)
-            return 0;
     }
-    return __builtin_popcount(axes) < tensor->rank ? axes : 0;
+    return __builtin_popcount(axes) < tensor->rank &&
+                   count_components(tensor, axes) <= MOST_COMPONENTS
+               ? axes
+               : 0;
 }
 
 uint32_t tw_document_components(const tw_document *document, const char *name)
@@ -61,8 +68,11 @@ static bool any_line_shifts(tw_lines lines)
 tw_grid_survey tw_document_survey(const tw_document *document)
 {
     tw_grid_survey survey = {.text = document->source.text, .length = document->source.length};
-    for (int t = 0; t < document->tensor_count; t++)
-        survey.has_components |= find_components(&document->tensors[t]) != 0;
+    for (int t = 0; t < document->tensor_count; t++) {
+        uint32_t axes = find_components(&document->tensors[t]);
+        int count = axes ? count_components(&document->tensors[t], axes) : 0;
+        survey.components = count > survey.components ? count : survey.components;
+    }
     for (int k = 0; k < document->outline.kernel_count; k++)
         survey.has_shifts |= any_line_shifts(document->kernels[k].body);
     return survey;

@@ -5,9 +5,9 @@
 #include "expr/spec.h"
 
 typedef struct {
-    bool has_components; /* some tensor has component axes */
-    bool has_shifts;     /* some subscript is more than an index or a number */
-    const char *text;    /* of the whole spec */
+    int components;   /* the most at a site of any tensor; 0 if none has such axes */
+    bool has_shifts;  /* some subscript is more than an index or a number */
+    const char *text; /* of the whole spec */
     size_t length;
 } tw_grid_survey;
 

@@ -13,6 +13,7 @@
 enum {
     LONGEST_BLOCK = 4096,
     BLOCK_VECTORS = 4,
+    MOST_STREAMS = 32,
 };
 
 static const char *const orders[] = {"dense", "aos", "blocks", "rows", "planes", "soa"};
@@ -68,7 +69,7 @@ static int lanes_of(const tw_lattice *lattice)
 tw_arrangement tw_arrangement_predict(const tw_lattice *lattice)
 {
     tw_arrangement a = {.is_padded = lattice->spec.has_shifts};
-    if (!lattice->spec.has_components)
+    if (!lattice->spec.components)
         return a;
     if (tw_target_is_gpu(lattice->target)) {
         a.order = TW_ORDER_SOA;
@@ -78,7 +79,9 @@ tw_arrangement tw_arrangement_predict(const tw_lattice *lattice)
     a.is_split = true;
     if (lattice->rank == 1 && !lattice->spec.has_shifts && lattice->extents[0] % lanes == 0)
         return (tw_arrangement){TW_ORDER_BLOCKS, lanes, .is_split = true};
-    a.order = lattice->extents[0] >= lanes ? TW_ORDER_ROWS : TW_ORDER_PLANES;
+    /* Shifted components come from different rows, so only their own streams are unbroken. */
+    bool streams = lattice->spec.has_shifts && lattice->spec.components <= MOST_STREAMS;
+    a.order = lattice->extents[0] >= lanes && !streams ? TW_ORDER_ROWS : TW_ORDER_PLANES;
     a.is_padded |= lattice->rank == 1; /* its components are far apart */
     return a;
 }
@@ -88,10 +91,10 @@ int tw_arrangement_list(const tw_lattice *lattice, tw_arrangement list[TW_MOST_A
     tw_arrangement model = tw_arrangement_predict(lattice);
     int count = 0, lanes = lanes_of(lattice);
     list[count++] = model;
-    if (!lattice->spec.has_components && !lattice->spec.has_shifts)
+    if (!lattice->spec.components && !lattice->spec.has_shifts)
         return count;
     list[count++] = (tw_arrangement){0};
-    if (lattice->spec.has_components) {
+    if (lattice->spec.components) {
         for (tw_order order = TW_ORDER_ROWS; order <= TW_ORDER_SOA; order++)
             list[count++] = (tw_arrangement){order, 0, model.is_split,
                                              model.is_padded || order != TW_ORDER_ROWS};

@@ -175,7 +175,8 @@ static tw_status search(trial *t, const tw_options *options, double budget, tw_e
     tw_arrangement list[TW_MOST_ARRANGEMENTS];
     int count = list_layouts(t, list), best = 0, tried = 0;
     double start = tw_clock_seconds(), least = INFINITY, seconds;
-    for (; count > 1 && tried < count && tw_clock_seconds() - start < budget; tried++) {
+    for (; count > 1 && tried < count && (tried < 2 || tw_clock_seconds() - start < budget);
+         tried++) {
         TW_TRY(
             time_layout(t, *options, list[tried], tried == 0, budget / (4 * count), &seconds, err));
         if (seconds < MARGIN * least) {
@@ -183,7 +184,7 @@ static tw_status search(trial *t, const tw_options *options, double budget, tw_e
             best = tried;
         }
     }
-    for (int k = 0; tried > 1 && least > 0 && k < t->field_count; k++) {
+    for (int k = 0; tried > 0 && least > 0 && k < t->field_count; k++) {
         tw_lattice lattice = tw_chooser_lattice(&t->chooser, &t->fields[k]);
         if (t->fields[k].rank > 0)
             TW_TRY(tw_arrangement_remember(&lattice, list[best], least, err));
