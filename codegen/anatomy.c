@@ -135,6 +135,8 @@ static void find_stages(tw_anatomy *anatomy)
     memset(states, UNSEEN, sizeof states);
     states[anatomy->root] = SEEN;
     tw_axes components = tw_group_components(g); /* which share their values within a box */
+    bool is_regular[g->node_count];
+    tw_indices_mark(g, is_regular);
     for (int n = anatomy->root; n >= 0; n--) {
         const tw_node *node = &g->nodes[n];
         if (states[n] == UNSEEN || !node->uses)
@@ -150,7 +152,9 @@ static void find_stages(tw_anatomy *anatomy)
         }
         bool adds = node->kind == TW_NODE_APPLY && (node->op == TW_OP_ADD || node->op == TW_OP_SUB);
         bool shifts = node->kind == TW_NODE_STAGE && !tw_shift_is_zero(&g->shifts[node->which]);
-        for (int i = 0; node->kind != TW_NODE_REDUCE && i < 3 && node->args[i] != TW_NONE; i++) {
+        int first = node->kind == TW_NODE_GATHER && is_regular[n]; /* scalars find its offset */
+        for (int i = first; node->kind != TW_NODE_REDUCE && i < 3 && node->args[i] != TW_NONE;
+             i++) {
             const tw_node *arg = &g->nodes[node->args[i]];
             bool fuses = adds && arg->kind == TW_NODE_APPLY && arg->op == TW_OP_MUL;
             states[node->args[i]] = (char)tw_max(states[node->args[i]], fuses    ? ADDED_PRODUCT

@@ -8,6 +8,7 @@
 
 enum {
     STORE_WORK = 12,       /* to write an element, and to bring it back from the second cache */
+    GHOST_WORK = 36,       /* likewise, for one that is copied from main memory */
     LOAD_WORK = 1,         /* for each further read of it */
     LEAST_SAVING = 48,     /* for each point, to be worth more kernels */
     CALL_WORK = 4000,      /* of starting a kernel */
@@ -19,7 +20,10 @@ enum {
 };
 
 static const double least_ratio = 1.5;
-static const double spill = 0.08; /* the slowdown for each doubling past the second cache */
+
+/* The slowdown for each doubling of a tile past the second cache, and past its share of the last.
+ */
+static const double spills[] = {0.05, 0.15};
 
 /* The distinct elements that one kernel needs for a point, told apart by their subscripts at a
  * point that has nothing special about it. */
@@ -83,7 +87,7 @@ static double kernel_work(const tw_stencil *s, const tw_layer *layer)
     expansion e;
     e.stencil = s;
     e.count = 0;
-    e.work = STORE_WORK;
+    e.work = layer->stage ? STORE_WORK : GHOST_WORK;
     uint64_t point[TW_MAX_STENCIL_RANK];
     for (int k = 0; k < layer->rank; k++)
         point[k] = scramble(~(uint64_t)k);
@@ -165,7 +169,8 @@ typedef struct {
     const tw_fusion_options *options;
     double works[TW_MAX_LAYERS];
     int last_readers[TW_MAX_LAYERS]; /* the stored layer after which each one's memory is free */
-    double room;                     /* in bytes, for the layers of one tile */
+    double caches[2];
+    double room; /* in bytes, for the layers of one tile */
 } pricing;
 
 static double tile_price(const pricing *p)
@@ -189,11 +194,12 @@ static double tile_price(const pricing *p)
     }
     for (int k = 0; k < s->stage->index_count; k++)
         tiles *= (double)tw_divide_up(s->extents[k], s->blocks[k]);
-    double spilled = fmax(bytes / tw_fusion_large_bytes(p->options->target), 1);
-    double excess = fmax(bytes / p->room, 1);
+    double slowdown = 1, excess = fmax(bytes / p->room, 1);
+    for (int level = 0; level < (is_gpu ? 1 : 2); level++)
+        slowdown += spills[level] * log2(fmax(bytes / p->caches[level], 1));
     /* A single tile's kernels are shared by the threads, at the price of waiting for each other. */
     double rounds = tiles == 1 ? 1 / sqrt(threads) : ceil(tiles / threads);
-    return rounds * work * (1 + spill * log2(spilled)) * pow(excess, 8);
+    return rounds * work * slowdown * pow(excess, 8);
 }
 
 /* Rows are cut at whole cache lines. */
@@ -246,7 +252,8 @@ static double halve_blocks(const pricing *p)
     }
 }
 
-/* All the tiles in hand take no more than the output does, or else than the second caches. */
+/* All the tiles in hand take no more than the output does, or else than their share of the caches.
+ */
 static void choose_blocks(tw_stencil *s, const tw_fusion_options *options)
 {
     pricing p = {s, .options = options};
@@ -258,10 +265,13 @@ static void choose_blocks(tw_stencil *s, const tw_fusion_options *options)
             *last = (int)tw_max(*last, layer->is_stored ? n : p.last_readers[n]);
         }
     }
+    p.caches[0] = p.caches[1] = tw_fusion_large_bytes(options->target);
+    if (!tw_target_is_gpu(options->target))
+        p.caches[1] =
+            fmax(p.caches[0], (double)options->target->cache_bytes[2] / 2 / options->threads);
     double output =
         tile_elements(s, &s->layers[s->count - 1]) * tw_types[s->stage->value->type].size;
-    p.room = fmax(s->reads_target ? 0 : output / options->threads,
-                  tw_fusion_large_bytes(options->target));
+    p.room = fmax(s->reads_target ? 0 : output / options->threads, p.caches[1]);
     p.room = fmax(fmin(p.room, tw_fusion_budget(options) / 2 / options->threads), 1);
     double best = halve_blocks(&p);
     for (int k = 0; k < s->stage->index_count; k++)
