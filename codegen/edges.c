@@ -1,5 +1,4 @@
-/* An edge across the lanes costs a scalar choice of address. One along them is met by few boxes,
- * whose places are known, so each of those gets a body in which its shuffles are constants. */
+/* Lanes whose offsets differ by constants come from one window of memory. */
 #include "codegen/edges.h"
 
 #include <stdlib.h>
@@ -11,13 +10,8 @@
 #include "codegen/indices.h"
 #include "codegen/route.h"
 
-enum {
-    MOST_BASES = 5,    /* of one vector; with more, a gather is as good */
-    MOST_RECORD = 128, /* elements */
-    MOST_CASES = 9,
-    FEW_CASES = 4,    /* for a body of more than */
-    LARGE_BODY = 1200 /* statements */
-};
+enum { MOST_BASES = 5 };    /* of one vector; with more, a gather is as good */
+enum { MOST_RECORD = 128 }; /* elements */
 
 /* Writes where each lane of a gather's real part lies. False if a vector has too many bases. */
 static bool find_sources(tw_scalars *s, const tw_node *gather, tw_whence *sources)
@@ -46,47 +40,39 @@ static bool find_sources(tw_scalars *s, const tw_node *gather, tw_whence *source
     return true;
 }
 
-/* The axes along which some vector of a frame runs. */
-static tw_axes lane_axes(const tw_frame *frame)
+/* Likewise for a strided read. Its offset leaves the base, which it then shares with others. */
+static void find_strided(const tw_scalars *s, const tw_node *read, tw_whence *sources)
 {
-    const tw_grid *grid = frame->grid;
-    int lanes = grid->ir->lanes;
-    tw_axes axes = 0;
-    for (int slot = 0, first = TW_NONE; slot < frame->vector_count * lanes; slot++) {
-        int point = frame->points[slot];
-        first = slot % lanes && first != TW_NONE ? first : point;
-        TW_EACH_AXIS (axis, point == TW_NONE ? 0 : grid->axes & ~axes)
-            if (tw_grid_coordinate(grid, point, (int)axis) !=
-                tw_grid_coordinate(grid, first, (int)axis))
-                axes |= TW_AXIS(axis);
+    tw_ir *ir = s->formulas->ir;
+    tw_frame_sources(s->frame, &s->formulas->sites[read->which], sources);
+    for (int slot = 0; slot < s->frame->vector_count * ir->lanes; slot++) {
+        int64_t constant = 0, step;
+        if (sources[slot].base != TW_NONE)
+            sources[slot].base = tw_ir_split(ir, sources[slot].base, &constant, &step);
+        sources[slot].offset += constant;
     }
-    return axes;
 }
 
-/* Of a read or a regular gather; otherwise 0. */
-static int access_of(const tw_node *node)
-{
-    return node->kind == TW_NODE_READ ? node->which : tw_node_nominal(node);
-}
-
-/* Lists the reads, or the gathers, whose elements lie among those of node `n`, as the fields of
- * records do. One network of shuffles then parts them all. */
-static int find_fields(const tw_scalars *s, int n, const tw_bundle *values, int *fields)
+/* Lists node `n` and the reads whose elements lie among its own: the other fields of a record, or
+ * its neighbours along a row if those slide. One network of shuffles then parts them all. */
+static int find_fellows(const tw_scalars *s, int n, const tw_bundle *values, int64_t pitch,
+                        int *fellows)
 {
     const tw_group *g = s->formulas->group;
-    const tw_access *own = &g->accesses[access_of(&g->nodes[n])];
-    int64_t record = INT64_MAX;
-    TW_EACH_AXIS (axis, lane_axes(s->frame) & g->nodes[n].uses)
-        record = tw_min(record, llabs(own->strides[axis]));
+    const tw_access *own = &g->accesses[tw_node_read(&g->nodes[n])];
+    bool slides = pitch == 1 && s->frame->grid->slides;
+    bool has_fields = 1 < pitch && pitch <= MOST_RECORD;
     int count = 0;
-    fields[count++] = n;
-    for (int m = 0; record <= MOST_RECORD && count < record && m < g->node_count; m++) {
-        const tw_access *other = &g->accesses[access_of(&g->nodes[m])];
-        if (m != n && !values[m].real && g->nodes[m].kind == g->nodes[n].kind &&
-            other != g->accesses && other->buffer == own->buffer &&
-            tw_divide_down(other->offset, record) == tw_divide_down(own->offset, record) &&
-            memcmp(other->strides, own->strides, sizeof own->strides) == 0)
-            fields[count++] = m;
+    fellows[count++] = n;
+    for (int m = 0; (slides || has_fields) && count < MOST_RECORD && m < g->node_count; m++) {
+        const tw_access *other = &g->accesses[tw_node_read(&g->nodes[m])];
+        if (m == n || values[m].real || other == g->accesses || other->buffer != own->buffer ||
+            memcmp(other->strides, own->strides, sizeof own->strides) != 0)
+            continue;
+        if (slides ? llabs(other->offset - own->offset) <= TW_LONGEST_SLIDE
+                   : g->nodes[m].kind == g->nodes[n].kind &&
+                         tw_divide_down(other->offset, pitch) == tw_divide_down(own->offset, pitch))
+            fellows[count++] = m;
     }
     return count;
 }
@@ -97,36 +83,39 @@ static bool may_load_fields(const tw_group *g, const tw_site *site)
     bool may = site->guard == TW_NONE;
     for (int axis = 0; axis < g->axis_count; axis++)
         may &= site->strides[axis] == TW_NONE;
-    for (int k = 0; k < g->shift_count; k++)
-        may &= tw_shift_is_zero(&g->shifts[k]);
-    return may;
+    return may && !tw_group_shifts(g);
 }
 
 void tw_edges_load(tw_scalars *s, int n, tw_bundle *values)
 {
     const tw_group *g = s->formulas->group;
     tw_ir *ir = s->formulas->ir;
-    const tw_site *site = &s->formulas->sites[access_of(&g->nodes[n])];
-    int fields[MOST_RECORD], count = find_fields(s, n, values, fields);
-    bool is_read = g->nodes[n].kind == TW_NODE_READ;
-    if (is_read && (count == 1 || !may_load_fields(g, site)))
+    int access = tw_node_read(&g->nodes[n]), fellows[MOST_RECORD];
+    const tw_site *site = &s->formulas->sites[access];
+    int64_t pitch = INT64_MAX;
+    TW_EACH_AXIS (axis, tw_frame_lane_axes(s->frame) & g->nodes[n].uses)
+        pitch = tw_min(pitch, llabs(g->accesses[access].strides[axis]));
+    int count = find_fellows(s, n, values, pitch, fellows);
+    if (g->nodes[n].kind == TW_NODE_READ && (count == 1 || !may_load_fields(g, site)))
         return;
     int parts = tw_type_parts(g->nodes[n].type), vectors = s->frame->vector_count;
     ptrdiff_t slots = (ptrdiff_t)vectors * ir->lanes;
     tw_whence *sources = TW_NEW(ir->arena, tw_whence, slots * parts * count);
     for (int f = 0; f < count; f++) {
+        const tw_node *node = &g->nodes[fellows[f]];
         tw_whence *own = sources + slots * parts * f;
-        if (is_read)
-            tw_frame_sources(s->frame, &s->formulas->sites[g->nodes[fields[f]].which], own);
-        else if (!find_sources(s, &g->nodes[fields[f]], own))
+        if (node->kind == TW_NODE_READ)
+            find_strided(s, node, own);
+        else if (!find_sources(s, node, own))
             return;
         for (int slot = 0; parts == 2 && slot < slots; slot++)
             own[slots + slot] =
                 (tw_whence){own[slot].base, own[slot].offset + site->layout.imaginary};
     }
-    tw_id *loaded = tw_sources_load(s->frame, site, sources, count * parts * vectors);
+    tw_id *loaded =
+        tw_sources_load(s->frame, site, sources, count * parts * vectors, pitch == 1 && count > 1);
     for (int f = 0; f < count; f++, loaded += (ptrdiff_t)parts * vectors)
-        values[fields[f]] = (tw_bundle){loaded, parts == 2 ? loaded + vectors : NULL};
+        values[fellows[f]] = (tw_bundle){loaded, parts == 2 ? loaded + vectors : NULL};
 }
 
 /* Of the lanes of a vector, those in `always` hold a condition, and those in `maybe` hold it if the
@@ -190,134 +179,4 @@ tw_bundle tw_edges_choose(tw_scalars *s, int condition, tw_bundle yes, tw_bundle
             chosen.imag[v] = blend(ir, found, held, yes.imag[v], no.imag[v]);
     }
     return chosen;
-}
-
-typedef struct {
-    const tw_formulas *formulas;
-    int gather_count;
-    int *gathers;
-    bool is_large;
-    tw_case_body *body;
-    void *context;
-} branching;
-
-/* The scalar that the first doubt along the lanes is about, and the ranges of it in which all such
- * doubts are settled: from starts[k] up to starts[k + 1]. */
-typedef struct {
-    tw_id id;
-    int count;
-    int64_t *starts;
-} ranges;
-
-static void add_doubt(tw_ir *ir, tw_scalar of, ranges *r)
-{
-    int64_t constant, step;
-    tw_ir_split(ir, of.rest, &constant, &step);
-    int64_t start = -tw_divide_down(of.constant, step) * step;
-    if (!r->count) {
-        r->id = of.rest;
-        TW_PUSH(ir->arena, r->starts, r->count, of.bounds.least);
-        TW_PUSH(ir->arena, r->starts, r->count, of.bounds.most + step);
-    }
-    int at = 0;
-    while (at < r->count && r->starts[at] < start)
-        at++;
-    if (of.rest != r->id || at == 0 || at == r->count || r->starts[at] == start)
-        return;
-    TW_PUSH(ir->arena, r->starts, r->count, start);
-    memmove(r->starts + at + 1, r->starts + at, sizeof start * (size_t)(r->count - 1 - at));
-    r->starts[at] = start;
-}
-
-/* Inner reductions are tried at their first and last terms. Gives the most doubts of one gather. */
-static int find_ranges(const branching *b, const tw_frame *box, ranges *r)
-{
-    const tw_group *g = b->formulas->group;
-    tw_ir *ir = b->formulas->ir;
-    tw_frame frame = *box;
-    tw_axes along = lane_axes(box), inner = 0;
-    int most = 0;
-    for (int i = 0; i < b->gather_count; i++)
-        inner |= g->nodes[b->gathers[i]].uses & ~(g->parallel | g->reduced);
-    for (int last = 0; last <= (inner != 0); last++) {
-        TW_EACH_AXIS (axis, inner)
-            frame.origin[axis] = tw_ir_int(ir, last * (g->extents[axis] - 1));
-        tw_scalars s = tw_scalars_start(b->formulas, &frame);
-        for (int i = 0; i < b->gather_count; i++) {
-            int doubts = 0, d = s.doubt_count;
-            for (int slot = 0; slot < frame.vector_count * ir->lanes; slot++)
-                if (frame.points[slot] != TW_NONE &&
-                    tw_frame_holds(&frame, frame.points[slot], g->reduced))
-                    tw_scalars_get(&s, g->nodes[b->gathers[i]].args[0], frame.points[slot]);
-            for (; d < s.doubt_count; d++) {
-                doubts += (s.doubts[d].uses & along) != 0;
-                if (s.doubts[d].uses & along)
-                    add_doubt(ir, s.doubts[d].of, r);
-            }
-            most = (int)tw_max(most, doubts);
-        }
-    }
-    r->count -= r->count > 0;
-    return most;
-}
-
-static tw_id lies_in(tw_ir *ir, const ranges *r, int k)
-{
-    tw_id before = k ? tw_ir_scalar_by(ir, TW_IR_LESS, r->id, r->starts[k]) : tw_ir_int(ir, 0);
-    tw_id within = k + 1 < r->count ? tw_ir_scalar_by(ir, TW_IR_LESS, r->id, r->starts[k + 1])
-                                    : tw_ir_int(ir, 1);
-    return tw_ir_add_scaled(ir, within, before, -1);
-}
-
-/* `room` is the number of bodies left. With too many ranges only the widest gets its own. A large
- * body with one doubtful lane at each end is not repeated: that lane is loaded apart. */
-static void branch(const branching *b, const tw_frame *frame, int room)
-{
-    tw_ir *ir = b->formulas->ir;
-    ranges r = {0};
-    int doubts = room < 2 ? 0 : find_ranges(b, frame, &r), widest = 0;
-    if (r.count < 2 || (b->is_large && doubts <= 2 && r.count <= 3)) {
-        b->body(b->context, frame);
-        return;
-    }
-    for (int k = 1; k < r.count; k++)
-        if (r.starts[k + 1] - r.starts[k] > r.starts[widest + 1] - r.starts[widest])
-            widest = k;
-    for (int k = 0; k < r.count; k++) {
-        if ((r.count > room && k != widest) || !tw_ir_if(ir, lies_in(ir, &r, k)))
-            continue;
-        tw_frame narrowed = *frame;
-        tw_frame_learn(&narrowed, r.id, (tw_interval){r.starts[k], r.starts[k + 1] - 1});
-        branch(b, &narrowed, r.count > room ? room - 1 : room / r.count);
-        tw_ir_close(ir);
-    }
-    if (r.count > room &&
-        tw_ir_if(ir, tw_ir_add_scaled(ir, tw_ir_int(ir, 1), lies_in(ir, &r, widest), -1))) {
-        b->body(b->context, frame);
-        tw_ir_close(ir);
-    }
-}
-
-void tw_edges_each_case(const tw_formulas *formulas, const tw_frame *frame, int root,
-                        tw_case_body *body, void *context)
-{
-    const tw_group *g = formulas->group;
-    branching b = {formulas, .body = body, .context = context};
-    bool live[root + 1];
-    memset(live, 0, sizeof live);
-    live[root] = true;
-    int statements = 0;
-    for (int n = root; n >= 0; n--) {
-        const tw_node *node = &g->nodes[n];
-        statements += live[n] * frame->vector_count * tw_type_parts(node->type);
-        if (!live[n] || (formulas->staged && formulas->staged[n]))
-            continue;
-        if (tw_node_nominal(node))
-            TW_PUSH(formulas->ir->arena, b.gathers, b.gather_count, n);
-        for (int i = tw_node_chooses_by_index(node); !tw_node_nominal(node) && i < 3; i++)
-            if (node->args[i] != TW_NONE)
-                live[node->args[i]] = true;
-    }
-    b.is_large = statements > LARGE_BODY;
-    branch(&b, frame, !b.gather_count ? 1 : b.is_large ? FEW_CASES : MOST_CASES);
 }

@@ -280,11 +280,6 @@ static TW_OWN_FRAME tw_bundle load(walk *w, place *at, const tw_node *node)
 
 static TW_OWN_FRAME tw_bundle gather(walk *w, place *at, const tw_node *node)
 {
-    int n = (int)(node - w->formulas->group->nodes);
-    if (tw_node_nominal(node))
-        tw_edges_load(scalars_at(w, at), n, at->values);
-    if (at->values[n].real)
-        return at->values[n];
     tw_bundle offsets = evaluate(w, at, node->args[0]), result = {0};
     for (int v = 0, count = at->frame.vector_count; v < count; v++)
         tw_bundle_put(w->ir, &result, count, v,
@@ -361,9 +356,18 @@ static tw_bundle evaluate(walk *w, place *at, int n)
 {
     if (w->hoisted && w->hoisted[n].real)
         return w->hoisted[n];
+    if (at->values[n].real)
+        return at->values[n];
+    const tw_node *node = &w->formulas->group->nodes[n];
+    if (staged(w, n))
+        at->values[n] = tw_frame_load(&at->frame, staged(w, n));
+    else if (tw_node_nominal(node))
+        tw_edges_load(scalars_at(w, at), n, at->values);
     if (!at->values[n].real)
-        at->values[n] = staged(w, n) ? tw_frame_load(&at->frame, staged(w, n))
-                                     : compute(w, at, &w->formulas->group->nodes[n]);
+        at->values[n] = compute(w, at, node);
+    bool is_sum = node->kind == TW_NODE_APPLY && (node->op == TW_OP_ADD || node->op == TW_OP_SUB);
+    for (int v = 0; is_sum && at->frame.grid->in_step && v < at->frame.vector_count; v++)
+        tw_ir_compute(w->ir, at->values[n].real[v]);
     return at->values[n];
 }
 

@@ -50,6 +50,22 @@ uint32_t tw_frame_mask(const tw_frame *frame, int vector)
     return mask;
 }
 
+tw_axes tw_frame_lane_axes(const tw_frame *frame)
+{
+    const tw_grid *grid = frame->grid;
+    int lanes = grid->ir->lanes;
+    tw_axes axes = 0;
+    for (int slot = 0, first = TW_NONE; slot < frame->vector_count * lanes; slot++) {
+        int point = frame->points[slot];
+        first = slot % lanes && first != TW_NONE ? first : point;
+        TW_EACH_AXIS (axis, point == TW_NONE ? 0 : grid->axes & ~axes)
+            if (tw_grid_coordinate(grid, point, (int)axis) !=
+                tw_grid_coordinate(grid, first, (int)axis))
+                axes |= TW_AXIS(axis);
+    }
+    return axes;
+}
+
 /* Lists the points of the box over `axes`, the first varying fastest. */
 static int list_points(const tw_grid *grid, const int *axes, int count, int *points)
 {
@@ -249,7 +265,7 @@ static void load_windows(const tw_frame *frame, const tw_site *site, element *el
 }
 
 tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_whence *sources,
-                       int requests)
+                       int requests, bool sparingly)
 {
     tw_ir *ir = frame->grid->ir;
     int lanes = ir->lanes, count = 0;
@@ -261,7 +277,7 @@ tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_when
             if (sources[slot].base != TW_NONE)
                 elements[count + listed++] =
                     (element){sources[slot].offset, slot, sources[slot].base};
-        values[r] = load_directly(frame, site, elements + count, listed);
+        values[r] = sparingly ? TW_NONE : load_directly(frame, site, elements + count, listed);
         count += values[r] == TW_NONE ? listed : 0;
     }
     if (count) {
@@ -277,24 +293,9 @@ tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_when
 void tw_frame_sources(const tw_frame *frame, const tw_site *site, tw_whence *sources)
 {
     tw_ir *ir = frame->grid->ir;
-    const int64_t *offsets = point_offsets(frame->grid, site);
-    int64_t first, step;
-    tw_id base = tw_ir_split(ir, tw_site_offset(ir, site, frame->grid->axis_count, frame->origin),
-                             &first, &step);
-    for (int slot = 0; slot < frame->vector_count * ir->lanes; slot++) {
-        int point = frame->points[slot];
-        sources[slot] =
-            point == TW_NONE ? (tw_whence){TW_NONE, 0} : (tw_whence){base, first + offsets[point]};
-    }
-}
-
-tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site)
-{
-    tw_ir *ir = frame->grid->ir;
     int slots = frame->vector_count * ir->lanes, parts = tw_type_parts(site->layout.type);
     const int64_t *offsets = point_offsets(frame->grid, site);
     tw_id base = tw_site_offset(ir, site, frame->grid->axis_count, frame->origin);
-    tw_whence *sources = TW_NEW(ir->arena, tw_whence, slots * parts);
     for (int slot = 0; slot < slots * parts; slot++) {
         int point = frame->points[slot % slots];
         sources[slot] =
@@ -302,7 +303,15 @@ tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site)
                 ? (tw_whence){TW_NONE, 0}
                 : (tw_whence){base, offsets[point] + slot / slots * site->layout.imaginary};
     }
-    tw_id *values = tw_sources_load(frame, site, sources, frame->vector_count * parts);
+}
+
+tw_bundle tw_frame_load(const tw_frame *frame, const tw_site *site)
+{
+    tw_ir *ir = frame->grid->ir;
+    int parts = tw_type_parts(site->layout.type), count = frame->vector_count * parts;
+    tw_whence *sources = TW_NEW(ir->arena, tw_whence, count * ir->lanes);
+    tw_frame_sources(frame, site, sources);
+    tw_id *values = tw_sources_load(frame, site, sources, count, false);
     return (tw_bundle){values, parts == 2 ? values + frame->vector_count : NULL};
 }
 
@@ -396,7 +405,8 @@ void tw_frame_prefetch(const tw_frame *frame, const tw_site *site, tw_ir_op code
     for (int start = 0, end; start < count; start = end) {
         end = window_end(elements, count, start, line);
         tw_ir_statement(ir, memory_at(frame, site, base, code, elements[start].offset));
-        if (end == count || elements[end].offset - elements[start].offset > line)
+        bool ends_run = end == count || elements[end].offset - elements[start].offset > line;
+        if (ends_run && !frame->grid->in_step) /* a stencil's next box goes on from there */
             tw_ir_statement(ir, memory_at(frame, site, base, code, elements[end - 1].offset));
     }
 }

@@ -13,6 +13,8 @@ typedef struct {
     int point_count;
     int64_t box[TW_MAX_AXES];
     int weights[TW_MAX_AXES];
+    bool slides;  /* see tw_schedule */
+    bool in_step; /* each operation is made for all the vectors before the next is for any */
 } tw_grid;
 
 /* One box of a nest. A partial box has only the coordinates first <= c < end. */
@@ -54,6 +56,9 @@ bool tw_frame_holds(const tw_frame *frame, int point, tw_axes axes);
 /* The lanes of a vector that hold a point. */
 uint32_t tw_frame_mask(const tw_frame *frame, int vector);
 
+/* The axes along which some vector runs. */
+tw_axes tw_frame_lane_axes(const tw_frame *frame);
+
 /* Lays the box over `lanes`, fastest first, along vectors; the rest of it takes more vectors. Which
  * lane holds a point does not depend on the partial box, which only applies along `limited`. */
 void tw_frame_arrange(tw_frame *frame, const int *lanes, int lane_count, tw_axes limited);
@@ -80,12 +85,13 @@ typedef struct {
     int64_t offset;
 } tw_whence;
 
-/* Those of the real parts of a frame's points, in a site with constant strides. */
+/* Lists the sources of a frame's real parts, then those of any imaginary ones. */
 void tw_frame_sources(const tw_frame *frame, const tw_site *site, tw_whence *sources);
 
-/* Loads `count` vectors from the site's pointer, given a source for each of their lanes. */
+/* Loads `count` vectors from the site's pointer, given a source for each of their lanes. If
+ * `sparingly`, no element is loaded twice, even where that would save a shuffle. */
 tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_whence *sources,
-                       int count);
+                       int count, bool sparingly);
 
 /* The stores that would write a frame, in order of address, and the first point of each. */
 typedef struct {

@@ -4,6 +4,7 @@
 #include "codegen/cpu/join.h"
 #include "codegen/gemm.h"
 #include "codegen/gpu/block.h"
+#include "codegen/indices.h"
 
 enum {
     MOST_THREADS = 4096,
@@ -132,6 +133,8 @@ static tw_status check_tiling(const tw_tiling *tiling, tw_error *err)
         if ((unsigned)s->places[stage] > most)
             return tw_schedule_refuse(err, "a stage cannot be computed at that level");
     }
+    if (s->slide && (s->run_time || tw_group_shifts(g)))
+        return tw_schedule_refuse(err, "sliding needs constant strides and no shifted temporary");
     TW_TRY(check_join(tiling, err));
     return check_stores(tiling, err);
 }

@@ -44,6 +44,7 @@ static const knob knobs[] = {
     KNOB(store, NUMBER, 1, store_names),
     KNOB(peel, FLAG, 1, flag_names),
     KNOB(join, FLAG, 1, flag_names),
+    KNOB(slide, FLAG, 1, flag_names),
     KNOB(prefetch, NUMBER, 1, NULL),
     KNOB(lines, BY_AXIS, AXES, NULL),
     KNOB(spread, NUMBER, TW_LINES, NULL),

@@ -19,7 +19,8 @@ enum {
     TW_MAX_STAGES = 16,
     TW_MAX_REUSED = 8, /* of them; the rest are reads that a processor turns round */
     TW_MAX_LANE_AXES = 8,
-    TW_SUM_LINE = 3, /* the lines before it hold parallel axes */
+    TW_LONGEST_SLIDE = 8, /* elements between two reads that share their loads */
+    TW_SUM_LINE = 3,      /* the lines before it hold parallel axes */
     TW_LINES,
     TW_SHARED_TILES = 1 + TW_MAX_REUSED, /* of a block: the output's, then one for each stage */
     TW_LONGEST_CHAIN =
@@ -50,6 +51,7 @@ typedef struct {
     tw_store store;
     bool peel;    /* start boxes on the output's cache lines, after a short first one */
     bool join;    /* stream whole lines, however the rows lie: see codegen/cpu/join.h */
+    bool slide;   /* load a row once, and shuffle its shifted reads out of those vectors */
     int prefetch; /* a set of tw_prefetch */
 
     /* Set by time tiling alone, and never printed: each call gives the part of these parallel axes

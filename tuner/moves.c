@@ -2,6 +2,7 @@
 #include "codegen/components.h"
 #include "codegen/cpu/ahead.h"
 #include "codegen/cpu/join.h"
+#include "codegen/indices.h"
 #include "tuner/model.h"
 #include "tuner/nests.h"
 
@@ -97,6 +98,7 @@ bool tw_nests_repair(tw_space *space, tw_schedule *s)
     s->threads = tiling.tasks > 1 ? (int)tw_min(space->problem.threads, tiling.tasks) : 1;
     if (tiling.passes > 1 || anatomy->reads_output || !anatomy->target->has_streaming)
         s->store = TW_STORE_PLAIN;
+    s->slide = s->slide && !s->run_time && !tw_group_shifts(anatomy->group);
     s->join = s->join && s->store == TW_STORE_STREAM && tw_join_is_possible(&tiling);
     if (s->peel &&
         (tiling.peeled == TW_NONE || s->join || s->store == TW_STORE_BUFFERED || s->run_time ||
@@ -221,7 +223,9 @@ void tw_nests_move(tw_space *space, tw_schedule *s)
                                                                tw_space_draw_tasks,
                                                                tw_space_draw_stores};
     const tw_group *g = space->anatomy.group;
-    if (g->term == TW_NONE && tw_space_below(space, TW_COUNT(moves)) == 0)
+    if (tw_group_is_stencil(g) && tw_space_below(space, TW_COUNT(moves)) == 0)
+        s->slide = !s->slide;
+    else if (g->term == TW_NONE && tw_space_below(space, TW_COUNT(moves)) == 0)
         tw_space_draw_strips(space, s);
     else
         moves[tw_space_below(space, TW_COUNT(moves))](space, s);
@@ -247,4 +251,5 @@ void tw_nests_scramble(tw_space *space, tw_schedule *s)
     s->join = space->anatomy.target->vector_bytes == TW_LINE_BYTES && tw_space_below(space, 3) == 0;
     s->store = s->join ? TW_STORE_STREAM : s->store;
     s->prefetch = tw_space_below(space, TW_PREFETCH_ALL + 1);
+    s->slide = space->random & 1;
 }

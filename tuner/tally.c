@@ -150,7 +150,8 @@ void tw_tally_load(const tw_tally *t, const int64_t *strides, tw_axes used, tw_t
 static void count_read(const tw_tally *t, const tw_node *node, tw_counts *c)
 {
     const tw_group *g = t->group;
-    const tw_access *own = &g->accesses[tw_node_nominal(node) ? tw_node_nominal(node) : node->which];
+    const tw_access *own =
+        &g->accesses[tw_node_nominal(node) ? tw_node_nominal(node) : node->which];
     double fresh = 1;
     tw_tally_load(t, own->strides, node->uses, node->type, false, c);
     for (const tw_access *other = g->accesses + 1; other < own; other++) {
@@ -158,6 +159,10 @@ static void count_read(const tw_tally *t, const tw_node *node, tw_counts *c)
             memcmp(other->strides, own->strides, sizeof *own->strides * (size_t)g->axis_count) != 0)
             continue;
         int64_t distance = llabs(other->offset - own->offset);
+        if (t->tiling->schedule->slide && 0 < distance && distance <= TW_LONGEST_SLIDE) {
+            c->shuffles = fmax(c->shuffles, tw_tally_vectors(t, node->uses));
+            fresh = fmin(fresh, 0.25);
+        }
         TW_EACH_AXIS (axis, t->axes & node->uses)
             if (llabs(t->places[axis]) >= t->lanes && own->strides[axis] &&
                 distance % own->strides[axis] == 0)

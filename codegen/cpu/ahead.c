@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "codegen/graph.h"
+#include "codegen/indices.h"
 
 enum { LEAD_BYTES = 16 << 10 };
 
@@ -96,5 +97,5 @@ void tw_ahead_fetch(const tw_tiling *tiling, const tw_site *sites, const tw_fram
     tw_frame_arrange_as(&later, &sites[0], g->parallel);
     for (int a = 0; a < g->access_count; a++)
         if (tw_ahead_fetches(tiling, a))
-            tw_frame_prefetch(&later, &sites[a], TW_IR_PREFETCH_FAR);
+            tw_frame_prefetch(&later, &sites[tw_access_foremost(g, a)], TW_IR_PREFETCH_FAR);
 }

@@ -94,6 +94,15 @@ static bool calls_library(const tw_ir_node *node)
     return node->code == TW_IR_EACH && node->op != TW_OP_EXP;
 }
 
+/* Whether a shuffle takes consecutive lanes of words, as one instruction can without a table. */
+static bool is_slide(const tw_ir *ir, const tw_ir_node *node)
+{
+    bool slides = node->code == TW_IR_SHUFFLE && tw_types[node->type].size >= 4;
+    for (int l = 1; slides && l < ir->lanes; l++)
+        slides = node->list[l] == node->list[0] + l;
+    return slides && node->list[0] < ir->lanes;
+}
+
 static const char *spell(const tw_ir *ir, const tw_ir_node *node)
 {
     bool is_whole = node->mask == (1U << ir->lanes) - 1;
@@ -101,6 +110,8 @@ static const char *spell(const tw_ir *ir, const tw_ir_node *node)
         return "*(const $T_anywhere *)($A)";
     if (node->code == TW_IR_STORE && is_whole)
         return "*($T_anywhere *)($A) = $1;";
+    if (is_slide(ir, node))
+        return "TW_SLIDE($T, $0, $1, $L)";
     if (is_remainder(node))
         return "TW_REMAINDER($0, $1, $M)";
     if (node->code == TW_IR_EACH && !calls_library(node))

@@ -6,14 +6,15 @@
 #include "base/numbers.h"
 #include "codegen/components.h"
 #include "codegen/cpu/ahead.h"
+#include "codegen/cpu/cases.h"
 #include "codegen/cpu/fold.h"
 #include "codegen/cpu/join.h"
 #include "codegen/cpu/prefetch.h"
-#include "codegen/edges.h"
 #include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/indirect.h"
 #include "codegen/masks.h"
+#include "codegen/scalars.h"
 
 enum { MASKED_TERMS = 32 }; /* along an axis, between two looks at a mask */
 
@@ -97,7 +98,7 @@ static void fill_box(void *context, const tw_frame *box, bool is_typical)
     tw_frame frame = *box;
     tw_ir_pin_loads(f->formulas->ir);
     tw_frame_arrange_as(&frame, f->site, frame.grid->axes);
-    tw_edges_each_case(f->formulas, &frame, f->node, fill_case, context);
+    tw_cases_each(f->formulas, &frame, f->node, fill_case, context);
 }
 
 /* Computes the region of a stage that `tile` needs, walking it in the order of its source. */
@@ -171,7 +172,7 @@ static void add_box(void *context, const tw_frame *box, bool is_typical)
 {
     (void)is_typical;
     const summing *s = context;
-    tw_edges_each_case(&s->nest->staged, box, s->term, add_case, context);
+    tw_cases_each(&s->nest->staged, box, s->term, add_case, context);
 }
 
 /* The corners of a tile; but along `boxed`, those of a box in it. */
@@ -303,7 +304,7 @@ static void compute_box(nest *n, const tw_frame *box, bool is_typical)
         if (!tw_ir_if(n->ir, conditions[later]))
             continue;
         writing w = {n, formulas, site, later ? g->update : g->result, total};
-        tw_edges_each_case(formulas, &frame, w.node, write_case, &w);
+        tw_cases_each(formulas, &frame, w.node, write_case, &w);
         tw_ir_close(n->ir);
     }
 }
@@ -496,6 +497,8 @@ tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_strid
     n->parallel.count = tw_tiling_order(tiling, g->parallel, n->parallel.axes);
     n->reduced.count = tw_tiling_order(tiling, g->reduced, n->reduced.axes);
     tw_grid_make(ir, g->axis_count, n->schedule->box, g->parallel | g->reduced, &n->grid);
+    n->grid.slides = n->schedule->slide;
+    n->grid.in_step = g->term == TW_NONE && tw_group_is_stencil(g);
     make_sites(n, given->anatomy->group->access_count);
     make_scratch(n);
     tw_components_look_ahead(ir, g, n->schedule->box);

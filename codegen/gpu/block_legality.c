@@ -20,9 +20,10 @@ static bool is_within(int64_t value, int64_t least, int64_t most)
 static tw_status check_knobs(const tw_anatomy *anatomy, const tw_schedule *s, tw_error *err)
 {
     int primitives = anatomy->target->gpu.primitives;
-    if (s->threads != 1 || s->run_time || s->peel || s->join || s->prefetch > TW_PREFETCH_BOX)
+    if (s->threads != 1 || s->run_time || s->peel || s->join || s->slide ||
+        s->prefetch > TW_PREFETCH_BOX)
         return tw_schedule_refuse(
-            err, "threads, run_time, peel, join and prefetch above 1 are for processors");
+            err, "threads, run_time, peel, join, slide and prefetch above 1 are for processors");
     if (!is_within(s->stages, 1, MOST_STAGES) || !is_within(s->resident, 1, MOST_WARPS))
         return tw_schedule_refuse(err, "stages or resident is out of range");
     for (int tile = 0; tile < TW_SHARED_TILES; tile++)

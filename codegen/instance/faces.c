@@ -47,9 +47,7 @@ static bool interior_reuses(const tw_writing *w, const tw_interval *interior)
         tw_writing_start(b->arena, b->homes, w->stage, w->output, interior, instance, b->err);
     tw_writing_fill(&part);
     const tw_group *g = &instance->graph.group;
-    bool reuses = false;
-    for (int s = 0; s < g->shift_count; s++)
-        reuses |= !tw_shift_is_zero(&g->shifts[s]);
+    bool reuses = tw_group_shifts(g);
     for (int n = 0; n <= g->result; n++)
         reuses |= tw_axes_volume(g->extents, g->nodes[n].over) > TW_UNROLLED_TERMS;
     return reuses;

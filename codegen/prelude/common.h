@@ -23,6 +23,21 @@ typedef unsigned long long u64;
 #define TW_SHUFFLE(type, a, b, ...) type##_shuffle(a, b, (type##_test){__VA_ARGS__})
 #endif
 
+/* A shuffle whose picks rise by one from `from`. */
+#ifdef __AVX512VL__
+#define TW_SLIDE(type, a, b, from, ...)                                                            \
+    __builtin_choose_expr(sizeof(type) < 16 || sizeof(type) > 64,                                  \
+                          TW_SHUFFLE(type, a, b, from, __VA_ARGS__), __extension__({               \
+                              type slid;                                                           \
+                              __asm__("valignd %3, %1, %2, %0"                                     \
+                                      : "=v"(slid)                                                 \
+                                      : "v"(a), "v"(b), "i"(from * sizeof a[0] / 4));              \
+                              slid;                                                                \
+                          }))
+#else
+#define TW_SLIDE TW_SHUFFLE
+#endif
+
 #if defined(__AVX512F__)
 #define TW_WIDEST 64
 #elif defined(__AVX2__)

@@ -1,0 +1,14 @@
+/* The bodies that a box needs near the ends of a row. */
+#ifndef TW_CODEGEN_CPU_CASES_H
+#define TW_CODEGEN_CPU_CASES_H
+
+#include "codegen/formula.h"
+
+typedef void tw_case_body(void *context, const tw_frame *frame);
+
+/* Branches on where an arranged box lies, so that in each branch every lane of the regular gathers
+ * under `root` is known to cross an edge or not to, and calls `body` for each. */
+void tw_cases_each(const tw_formulas *formulas, const tw_frame *frame, int root, tw_case_body *body,
+                   void *context);
+
+#endif

@@ -1,0 +1,208 @@
+/* A stencil streams along its slowest axis. Its other axes are tiled so that the planes which it
+ * reaches stay in the second cache, and a box is a few vectors that share their loads. */
+#include "tuner/stencil.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "codegen/components.h"
+#include "codegen/cpu/join.h"
+#include "codegen/indices.h"
+#include "tuner/nests.h"
+
+enum {
+    VECTORS = 4,  /* of a box: enough chains for the adders, and few enough for the registers */
+    SHORTEST = 2, /* vectors in a row */
+    LONG_FORMULA = 100, /* nodes; neighbouring points then tend to share arithmetic */
+    LARGE_TASKS = 8,    /* for each thread */
+    LEAST_TASK = 64 /* times the planes that a task reads beyond its own, if there are threads */
+};
+
+typedef struct {
+    tw_space *space;
+    const tw_group *group;
+    int row; /* the last axis */
+    int64_t reach[TW_MAX_AXES];
+    bool is_dense; /* some read is shifted along two axes that are not the row's */
+    int fields;    /* the output, and the inputs that are as large */
+    double bytes;  /* of a point of them all */
+} stencil;
+
+static bool moves_as_rows(const stencil *st, const tw_access *access)
+{
+    int64_t stride = access->strides[st->row];
+    return stride == 1 || (stride == 0 && access != st->group->accesses);
+}
+
+static bool is_plain_sweep(const stencil *st)
+{
+    const tw_group *g = st->group;
+    const tw_anatomy *anatomy = &st->space->anatomy;
+    if (tw_target_is_gpu(anatomy->target) || !g->axis_count || g->term != TW_NONE ||
+        __builtin_popcountll(g->parallel) != g->axis_count || anatomy->scatters ||
+        anatomy->write_mask != TW_NONE || tw_group_components(g) || !tw_group_is_stencil(g) ||
+        tw_group_shifts(g) || st->space->problem.run_time ||
+        g->extents[st->row] < (int64_t)SHORTEST * anatomy->lanes)
+        return false;
+    for (int n = 0; n <= g->result; n++)
+        if (g->nodes[n].kind == TW_NODE_GATHER && !tw_node_nominal(&g->nodes[n]))
+            return false;
+    for (int k = 0; k < anatomy->stage_count; k++) /* it may be worth a place in scratch */
+        if (anatomy->stages[k].axes && g->nodes[anatomy->stages[k].node].kind != TW_NODE_READ)
+            return false;
+    for (int a = 0; a < g->access_count; a++)
+        if (!moves_as_rows(st, &g->accesses[a]) ||
+            tw_type_is_complex(g->buffers[g->accesses[a].buffer].type))
+            return false;
+    return true;
+}
+
+/* Reads the distances from the middle of a field's reads as steps along the axes. */
+static void add_reach(stencil *st, int first)
+{
+    const tw_group *g = st->group;
+    const tw_access *own = &g->accesses[first];
+    int64_t least = own->offset, most = g->accesses[tw_access_foremost(g, first)].offset;
+    for (int pass = 0; pass < 2; pass++) {
+        for (const tw_access *other = own; other < g->accesses + g->access_count; other++) {
+            if (other->buffer != own->buffer ||
+                memcmp(other->strides, own->strides, sizeof own->strides) != 0)
+                continue;
+            least = tw_min(least, other->offset);
+            int64_t rest = other->offset - (least + most) / 2, turns = 0;
+            TW_EACH_AXIS (axis, pass ? tw_access_axes(g, own) : 0) {
+                int64_t stride = llabs(own->strides[axis]);
+                int64_t steps = tw_divide_down(rest + stride / 2, stride);
+                rest -= steps * stride;
+                turns += steps && (int)axis != st->row;
+                if (2 * llabs(steps) < g->extents[axis]) /* or it is another part of the tensor */
+                    st->reach[axis] = tw_max(st->reach[axis], 2 * llabs(steps));
+            }
+            st->is_dense |= turns > 1;
+        }
+    }
+}
+
+static void measure(stencil *st)
+{
+    const tw_group *g = st->group;
+    for (int a = 0; a < g->access_count; a++) {
+        if (tw_access_is_shifted(g, a) || tw_access_axes(g, &g->accesses[a]) != g->parallel)
+            continue;
+        st->fields++;
+        st->bytes += tw_buffer_unit(&g->buffers[g->accesses[a].buffer]);
+        if (a)
+            add_reach(st, a);
+    }
+}
+
+/* Rows of a star are stacked along the slowest axis, whose reads come from furthest away. In a
+ * dense stencil, a load would then wait too long for its last use. */
+static void choose_box(const stencil *st, tw_schedule *s)
+{
+    const tw_group *g = st->group;
+    int64_t lanes = st->space->anatomy.lanes, length = g->extents[st->row];
+    int stacked = TW_NONE;
+    for (int axis = 0; axis < st->row; axis++)
+        if (st->reach[axis] && (stacked == TW_NONE || st->is_dense))
+            stacked = axis;
+    int64_t rows = stacked == TW_NONE ? 1
+                   : st->reach[stacked] > 2 || st->is_dense || g->node_count > LONG_FORMULA
+                       ? VECTORS
+                       : 2;
+    s->box[st->row] = lanes * VECTORS / rows;
+    if (length <= VECTORS * lanes) { /* one body serves both ends */
+        s->box[st->row] = length;
+        rows = tw_min(rows, length <= 3 * lanes ? 2 : 1);
+    }
+    if (stacked != TW_NONE)
+        s->box[stacked] = rows;
+    s->slide = st->reach[st->row] > 0;
+}
+
+/* Halves the longest of the middle axes, and only then the rows, until the planes fit. */
+static void choose_tiles(const stencil *st, tw_schedule *s)
+{
+    /* A few misses there cost less than the rims of smaller tiles. */
+    double room = (double)st->space->anatomy.target->cache_bytes[1] * 1.5;
+    double each = st->bytes / st->fields;
+    double depth = st->bytes * (double)s->box[0] + each * (double)st->reach[0];
+    while (st->row > 0 && st->reach[0]) {
+        double bytes = depth;
+        int longest = TW_NONE;
+        for (int axis = 1; axis <= st->row; axis++) {
+            bytes *= (double)s->outer[axis];
+            bool can_halve = s->outer[axis] >= 4 * tw_max(st->reach[axis], s->box[axis]);
+            if (can_halve &&
+                (longest == TW_NONE || (axis < st->row && s->outer[axis] > s->outer[longest])))
+                longest = axis;
+        }
+        if (bytes <= room || longest == TW_NONE || (longest == st->row && s->outer[longest] < 1024))
+            break;
+        s->outer[longest] = tw_divide_up(s->outer[longest], 2);
+    }
+    for (int axis = 0; axis <= st->row; axis++)
+        s->inner[axis] = s->outer[axis];
+}
+
+/* Tasks are cut along the slowest axis: one for each thread if the fields stay in its cache. */
+static void choose_tasks(const stencil *st, bool is_cached, tw_schedule *s)
+{
+    const tw_group *g = st->group;
+    int64_t threads = st->space->problem.threads, tiles = 1;
+    for (int axis = 1; axis <= st->row; axis++)
+        tiles *= tw_divide_up(g->extents[axis], s->outer[axis]);
+    int64_t parts = threads / tw_common_divisor(threads, tiles);
+    while (!is_cached && threads > 1 && parts * tiles < LARGE_TASKS * threads &&
+           g->extents[0] / parts >= LEAST_TASK * tw_max(st->reach[0], 1))
+        parts *= 2;
+    s->outer[0] = tw_divide_up(g->extents[0], parts);
+    s->inner[0] = st->row > 1 ? s->box[0] : s->outer[0];
+    if (st->row > 0 && tiles * g->extents[0] < threads * s->box[0])
+        s->outer[1] = tw_divide_up(s->outer[1], threads);
+}
+
+static void choose_stores(const stencil *st, tw_schedule *s)
+{
+    const tw_anatomy *anatomy = &st->space->anatomy;
+    tw_tiling tiling;
+    if (!tw_group_minds_phase(st->group) || anatomy->reads_output)
+        return;
+    s->peel = tw_anatomy_peelable(anatomy) != TW_NONE &&
+              s->box[st->row] * tw_buffer_unit(&st->group->buffers[0]) % TW_LINE_BYTES == 0;
+    tw_tiling_make(anatomy, s, &tiling);
+    bool is_aligned = tw_tiling_alignment(&tiling) == TW_LINE_BYTES;
+    s->join = !is_aligned && tw_join_is_possible(&tiling);
+    s->store = is_aligned || s->join ? TW_STORE_STREAM : TW_STORE_PLAIN;
+    if (s->join && st->row > 0) /* each row of an inner tile has a slot */
+        s->inner[0] = s->box[0];
+}
+
+bool tw_choose_by_reach(tw_space *space, tw_schedule *s)
+{
+    const tw_group *g = space->anatomy.group;
+    stencil st = {space, g, .row = g->axis_count - 1};
+    if (!is_plain_sweep(&st))
+        return false;
+    measure(&st);
+    const int64_t *caches = space->anatomy.target->cache_bytes;
+    double bytes = st.bytes * (double)tw_axes_volume(g->extents, g->parallel);
+    bool is_cached = bytes <= (double)(caches[1] * space->problem.threads);
+    *s = tw_schedule_default(g);
+    choose_box(&st, s);
+    if (!is_cached)
+        choose_tiles(&st, s);
+    tw_schedule alone = *s;
+    choose_tasks(&st, is_cached, s);
+    if (!tw_nests_repair(space, s))
+        return false;
+    if (bytes > (double)caches[2])
+        choose_stores(&st, s);
+    if (bytes > (double)(2 * caches[1] * space->problem.threads))
+        s->prefetch = TW_PREFETCH_INPUT_AHEAD | TW_PREFETCH_OUTPUT_AHEAD;
+    if (is_cached && tw_nests_repair(space, &alone) &&
+        tw_space_estimate(space, &alone, &tw_usual_costs).seconds <
+            tw_space_estimate(space, s, &tw_usual_costs).seconds)
+        *s = alone;
+    return tw_nests_repair(space, s);
+}
