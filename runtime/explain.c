@@ -137,7 +137,9 @@ static void print_settling(const tw_executable *e, const tw_settling *settling, 
 {
     tw_text_add(text, "copies, as needed, to undo the swaps");
     for (const tw_member *m = settling->members; m < settling->members + settling->count; m++)
-        if (m->source != TW_NONE)
+        if (m->source == m->storage)
+            tw_text_format(text, "; %s goes back", e->plan.storages[m->storage].name);
+        else if (m->source != TW_NONE)
             tw_text_format(text, "; %s gets the value of %s", e->plan.storages[m->storage].name,
                            e->plan.storages[m->source].name);
 }

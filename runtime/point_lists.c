@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "base/numbers.h"
+
 static int by_position(const void *left, const void *right)
 {
     const tw_point *a = left, *b = right;
@@ -34,8 +36,11 @@ bool tw_point_index_make(const tw_steps *plan, const tw_time_loop *loop, const t
         for (int d = 0; d < TW_GRID_AXES; d++) {
             const tw_course *course = &step->along[d];
             int64_t entry = course->is_listed ? read_entry(plan, places, course->list, number) : 0;
-            index->strays |= __builtin_add_overflow(entry, course->first, &point->at[d]) ||
-                             point->at[d] < loop->axes[d].low || point->at[d] >= loop->axes[d].high;
+            const tw_grid_axis *axis = &loop->axes[d];
+            int64_t at;
+            index->strays |= __builtin_add_overflow(entry, course->first, &at);
+            point->at[d] = tw_max(tw_min(at, axis->high - 1), axis->low);
+            index->strays |= axis->folds && point->at[d] != at;
         }
     }
     qsort(index->points, (size_t)step->points, sizeof *index->points, by_position);

@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     int64_t count;
     tw_point *points; /* by their first position, then their number; the caller frees them */
-    bool strays;      /* one lies outside the grid */
+    bool strays;      /* one lies outside, and need not touch just the nearest edge */
 } tw_point_index;
 
 /* False if memory runs out. A step without points gives an empty index. */

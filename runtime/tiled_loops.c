@@ -12,7 +12,10 @@
 #include "runtime/workspace.h"
 #include "tuner/winners.h"
 
-enum { LEAST_BYTES = 32 << 10 }; /* a smaller grid stays in the first cache anyway */
+enum {
+    LEAST_BYTES = 32 << 10, /* a smaller grid stays in the first cache anyway */
+    BRIEF_BYTES = 256 << 10 /* a thread's pass over less takes about as long as waiting does */
+};
 
 static const char *find_obstacle(const tw_executable *e, int s, const tw_time_loop *loop,
                                  const tw_settings *settings)
@@ -22,6 +25,12 @@ static const char *find_obstacle(const tw_executable *e, int s, const tw_time_lo
         bytes *= (double)(loop->axes[d].high - loop->axes[d].low);
     if (bytes < LEAST_BYTES && !settings->seed)
         return "its grid is small";
+    /* Here tiles would only save threads from waiting for each other, which long passes do seldom.
+     */
+    bytes /= settings->threads;
+    if (bytes <= 2.0 * (double)e->target.cache_bytes[1] && !settings->seed &&
+        (settings->threads == 1 || bytes > BRIEF_BYTES))
+        return "its grid about fits the second cache";
     for (const tw_step *step = &e->plan.steps[s]; step < &e->plan.steps[e->actions[s].end]; step++)
         if (e->memory && step->kind == TW_STEP_KERNEL && e->plan.storages[step->storages[0]].stage)
             return "its temporaries share memory under the cap";
@@ -48,11 +57,11 @@ static void tile_loop(tw_executable *e, int s, const tw_time_loop *loop,
     e->has_places = true;
 }
 
-/* One that fusion or slicing made has no place in the spec to speak of. */
-static bool is_users(const tw_block block, const tw_statement *loop)
+/* A loop over the slices of one statement is in no block. */
+static bool holds(tw_block block, const tw_statement *loop)
 {
     for (const tw_statement *at = block.statements; at < block.statements + block.count; at++)
-        if (at == loop || is_users(at->body, loop) || is_users(at->otherwise, loop))
+        if (at == loop || holds(at->body, loop) || holds(at->otherwise, loop))
             return true;
     return false;
 }
@@ -65,7 +74,7 @@ void tw_executable_tile_loops(tw_executable *e, const tw_settings *settings)
         const tw_statement *repeat = e->plan.steps[s].statement;
         if (e->plan.steps[s].kind != TW_STEP_LOOP)
             continue;
-        if (repeat->is_independent || !is_users(e->program->body, repeat)) {
+        if (repeat->is_independent || !holds(e->program->body, repeat)) {
             s = e->actions[s].end;
             continue;
         }
@@ -100,6 +109,22 @@ static tw_winner_key make_key(const tw_executable *e, const tw_tiled_loop *tiled
     return (tw_winner_key){&e->target, tw_text_string(name), .threads = tiled->threads};
 }
 
+static void fit_heaviest(const tw_executable *e, const tw_time_loop *loop, tw_time_tiles *tiles)
+{
+    int heaviest = TW_NONE;
+    double most = 0;
+    for (int k = 0; k < loop->count; k++) {
+        double seconds = loop->steps[k].is_tiled
+                             ? tw_step_rough_seconds(&e->plan.steps[loop->first + k].group)
+                             : 0;
+        heaviest = seconds > most ? k : heaviest;
+        most = fmax(most, seconds);
+    }
+    if (heaviest != TW_NONE)
+        tw_time_tiles_fit_box(loop, &loop->steps[heaviest],
+                              &e->actions[loop->first + heaviest].compiled->schedule, tiles);
+}
+
 static void recall(const tw_executable *e, tw_tiled_loop *tiled)
 {
     tw_text name = {0};
@@ -115,9 +140,13 @@ static void recall(const tw_executable *e, tw_tiled_loop *tiled)
 
 void tw_executable_recall_tiles(tw_executable *e, const tw_settings *settings)
 {
-    for (int s = 0; !settings->untuned && !settings->seed && s < e->plan.step_count; s++)
-        if (e->actions[s].tiled)
-            recall(e, e->actions[s].tiled);
+    for (int s = 0; !settings->seed && s < e->plan.step_count; s++) {
+        tw_tiled_loop *tiled = e->actions[s].tiled;
+        if (tiled)
+            fit_heaviest(e, &tiled->loop, &tiled->tiles);
+        if (tiled && !settings->untuned)
+            recall(e, tiled);
+    }
 }
 
 static tw_status remember(const tw_executable *e, const tw_tiled_loop *tiled, tw_error *err)
@@ -177,6 +206,8 @@ static tw_status search(tw_tiled_run *run, tw_tiled_loop *tiled, double passes, 
     static const double CLEAR_GAIN = 0.98;
     double best, seconds;
     tw_threads_wake(tiled->tiles.threads);
+    fit_heaviest(run->executable, &tiled->loop, &tiled->tiles);
+    run->tiles = tiled->tiles;
     TW_TRY(time_tiles(run, passes, &best, err));
     for (int k = 0, gains = 0; tw_clock_seconds() < deadline; k++) {
         run->tiles = tiled->tiles;
@@ -185,10 +216,13 @@ static tw_status search(tw_tiled_run *run, tw_tiled_loop *tiled, double passes, 
                 break;
             gains = 0;
             k = -1;
-        } else if (memcmp(&run->tiles, &tiled->tiles, sizeof run->tiles) != 0) {
-            TW_TRY(time_tiles(run, passes, &seconds, err));
-            if (seconds >= CLEAR_GAIN * best)
-                continue;
+            continue;
+        }
+        fit_heaviest(run->executable, &tiled->loop, &run->tiles);
+        if (memcmp(&run->tiles, &tiled->tiles, sizeof run->tiles) == 0)
+            continue;
+        TW_TRY(time_tiles(run, passes, &seconds, err));
+        if (seconds < CLEAR_GAIN * best) {
             tiled->tiles = run->tiles;
             best = seconds;
             gains++;

@@ -27,8 +27,8 @@ typedef struct {
     uint64_t passes;
 } tw_tiled_run;
 
-/* Runs all but the checks. If a listed point lies outside the grid, it does nothing, and `*ran` is
- * false. */
+/* Runs all but the checks. If a listed point strays (see tw_point_index), it does nothing, and
+ * `*ran` is false. */
 tw_status tw_tiled_loop_run(const tw_tiled_run *run, bool *ran, tw_error *err);
 
 #endif

@@ -10,7 +10,8 @@
 #include "base/numbers.h"
 
 enum {
-    USUAL_DEPTH = 32,
+    LEAST_DEPTH = 4,
+    USUAL_DEPTH = 40,
     BYTES_A_THREAD = 48 << 10 /* are worth its waiting for the others */
 };
 
@@ -99,6 +100,10 @@ tw_time_tiles tw_time_tiles_choose(const tw_time_loop *loop, const tw_target *ta
     } else if (!fit(loop, near, tiles.tile)) {
         fit(loop, far, tiles.tile);
     }
+    /* What each pass leaves for the next tile should still be in the last cache then. */
+    double shell =
+        2 * (double)tw_max(loop->axes[0].skew, 1) * (double)tiles.tile[1] * loop->cell_bytes;
+    tiles.depth = (int)fmin(fmax(4 * far / shell, LEAST_DEPTH), USUAL_DEPTH);
     repair(loop, &tiles);
     return tiles;
 }
@@ -115,6 +120,18 @@ bool tw_time_tiles_move(const tw_time_loop *loop, int k, tw_time_tiles *tiles)
         tiles->tile[d] = llround((double)tiles->tile[d] * factors[k][1 + d]);
     repair(loop, tiles);
     return true;
+}
+
+void tw_time_tiles_fit_box(const tw_time_loop *loop, const tw_time_step *step,
+                           const tw_schedule *schedule, tw_time_tiles *tiles)
+{
+    for (int d = 0; d < TW_GRID_AXES; d++) {
+        const tw_course *course = &step->along[d];
+        if (course->axis == TW_NONE || course->scale > 1 || tiles->tile[d] >= length_of(loop, d))
+            continue;
+        int64_t box = schedule->box[course->axis];
+        tiles->tile[d] = tw_max((tiles->tile[d] + box / 2) / box, 1) * box;
+    }
 }
 
 void tw_time_tiles_print(const tw_time_tiles *tiles, tw_text *text)
@@ -169,6 +186,8 @@ tw_schedule tw_time_tiles_schedule(const tw_schedule *schedule, const tw_group *
         s.inner[axis] = tw_min(tw_round_up(s.inner[axis], s.box[axis]), s.outer[axis]);
         s.peel &= !(windowed & TW_AXIS(axis)) || llabs(whole->accesses[0].strides[axis]) > 1;
     }
+    TW_EACH_AXIS (axis, whole->reduced) /* so that there are no partial totals */
+        s.inner[axis] = whole->extents[axis];
     for (int stage = 0; stage < TW_MAX_STAGES; stage++)
         s.places[stage] = s.places[stage] == TW_AT_USE ? TW_AT_USE : TW_AT_INNER;
     if (!s.blas && tw_schedule_check(&s, whole, target, NULL) == TW_OK)

@@ -27,6 +27,10 @@ int tw_time_tiles_cut(const tw_time_loop *loop, const tw_time_tiles *tiles, int 
 /* Neighbour `k` of some tiles, for tuning. False past the last. */
 bool tw_time_tiles_move(const tw_time_loop *loop, int k, tw_time_tiles *tiles);
 
+/* Rounds the tile to whole boxes of a step, since what is left over goes a point at a time. */
+void tw_time_tiles_fit_box(const tw_time_loop *loop, const tw_time_step *step,
+                           const tw_schedule *schedule, tw_time_tiles *tiles);
+
 void tw_time_tiles_print(const tw_time_tiles *tiles, tw_text *text);
 
 /* False, with nothing changed, unless the line is one that was printed, for at most `threads`. */

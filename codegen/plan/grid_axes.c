@@ -78,6 +78,7 @@ static bool measure(const tw_loop_body *body, int s, tw_matched_axis *m)
         if (wraps && lack)
             return false;
         m->grid.wraps |= wraps;
+        m->grid.folds |= wraps || has_rule(t, axis, TW_EDGE_MIRROR, TW_EDGE_ODD);
         /* A shorter field reflects a read before the grid ends. */
         far += has_rule(t, axis, TW_EDGE_CLAMP, TW_EDGE_ODD) ? 2 * lack : 0;
         m->reaches[s] = tw_max(m->reaches[s], far);

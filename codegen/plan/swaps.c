@@ -27,6 +27,7 @@ struct tw_swaps {
     tw_uses *uses;      /* by statement, and then those of `until` */
     tw_uses test, rest; /* of `while`, and of the program outside the loop */
     bool is_twinned;    /* the assignment in hand */
+    int donor;          /* the tensor whose memory it overwrites, or TW_NONE */
 };
 
 /* A second copy with these strides is hardly larger than the elements are. */
@@ -40,7 +41,9 @@ static bool is_compact(const tw_home *home, int rank)
 
 static bool lie_alike(const tw_home *a, const tw_home *b, int rank)
 {
-    return a->buffer.imaginary == b->buffer.imaginary &&
+    return a->buffer.type == b->buffer.type &&
+           memcmp(a->extents, b->extents, sizeof *a->extents * (size_t)rank) == 0 &&
+           a->buffer.imaginary == b->buffer.imaginary &&
            memcmp(a->strides, b->strides, sizeof *a->strides * (size_t)rank) == 0;
 }
 
@@ -137,18 +140,25 @@ static bool has_room(const tw_swaps *w, const tw_home *home)
     return !w->steps->memory || (size_t)tw_buffer_bytes(&home->buffer) <= w->steps->memory / 2;
 }
 
+/* Whether an assignment, if it wrote `output`, would read that at other points. */
+static bool reads_around(const tw_swaps *w, const tw_stage *stage, const tw_home *output,
+                         bool unsure)
+{
+    tw_instance *instance = TW_NEW(w->arena, tw_instance, 1);
+    tw_error ignored;
+    if (tw_instance_make(w->arena, w->homes, stage, output, instance, &ignored) != TW_OK)
+        return unsure;
+    return instance->aliases || tw_groups_reads_others(instance);
+}
+
 static bool wants_twin(const tw_swaps *w, int s)
 {
     const tw_stage *stage = w->loop->body.statements[s].stage;
     const tw_tensor *target = stage->target;
     const field *f = &w->fields[target->id];
-    if (!f->is_plain || !w->uses[s].reads[target->id] || box_share(stage) < 0.25 ||
-        !is_compact(&f->own, target->rank) || !has_room(w, &f->own))
-        return false;
-    tw_instance *instance = TW_NEW(w->arena, tw_instance, 1);
-    tw_error ignored;
-    return tw_instance_make(w->arena, w->homes, stage, &f->own, instance, &ignored) == TW_OK &&
-           (instance->aliases || tw_groups_reads_others(instance));
+    return f->is_plain && w->uses[s].reads[target->id] && box_share(stage) >= 0.25 &&
+           is_compact(&f->own, target->rank) && has_room(w, &f->own) &&
+           reads_around(w, stage, &f->own, false);
 }
 
 static tw_home *make_twin(tw_swaps *w, const tw_home *like)
@@ -226,15 +236,47 @@ static bool may_go_stale(const tw_swaps *w, int s, int tensor, int holder)
     return !is_lost || writer > s || is_dead(w, tensor);
 }
 
-static bool may_swap(const tw_swaps *w, int s, const tw_tensor *source, int target)
+/* Whether `source` can give its memory to `target`. */
+static bool may_give(const tw_swaps *w, int source, int target)
 {
-    const field *from = &w->fields[source->id], *to = &w->fields[target];
+    const field *from = &w->fields[source], *to = &w->fields[target];
+    int rank = w->homes->program->tensors[source]->rank;
     bool may = from->is_plain && to->is_plain && from->holder == TW_NONE && !from->keeps_edge &&
-               !to->keeps_edge && lie_alike(&from->own, &to->own, source->rank) &&
-               is_compact(&from->own, source->rank) && has_room(w, &from->own);
+               !to->keeps_edge && rank == w->homes->program->tensors[target]->rank &&
+               lie_alike(&from->own, &to->own, rank) && is_compact(&from->own, rank) &&
+               has_room(w, &from->own);
     for (int t = 0; t < w->homes->program->tensor_count; t++)
-        may &= w->fields[t].holder != source->id;
-    return may && may_go_stale(w, s, source->id, target);
+        may &= w->fields[t].holder != source;
+    return may;
+}
+
+/* Whether the statement at `s` is the last to need the present value of a tensor. */
+static bool dies_at(const tw_swaps *w, int s, int tensor)
+{
+    int writer = next_writer(w, s, tensor), last = writer > s ? writer : w->loop->body.count;
+    bool dies =
+        writer > s ? box_share(w->loop->body.statements[writer].stage) == 1 : is_dead(w, tensor);
+    for (int k = s + 1; k <= last; k++)
+        dies &= !w->uses[k].reads[tensor];
+    return dies;
+}
+
+/* An old time level that the statement at `s` can overwrite as it reads it, or TW_NONE. */
+static int find_donor(const tw_swaps *w, int s)
+{
+    const tw_stage *stage = w->loop->body.statements[s].stage;
+    int id = stage->target->id;
+    if (box_share(stage) < 1 || (w->uses[s].reads[id] && w->fields[id].holder == TW_NONE))
+        return TW_NONE;
+    for (int t = 0; t < w->homes->program->tensor_count; t++) {
+        if (t == id || !w->uses[s].reads[t] || !may_give(w, t, id) || !dies_at(w, s, t))
+            continue;
+        tw_home output = w->fields[t].own;
+        output.is_blank = true;
+        if (!reads_around(w, stage, &output, true))
+            return t;
+    }
+    return TW_NONE;
 }
 
 /* A tensor that one statement alone assigns has edges that never change. */
@@ -292,7 +334,8 @@ const tw_home *tw_swaps_before(tw_swaps *w, const tw_statement *assignment)
     field *f = &w->fields[id];
     const tw_tensor *source = tw_assignment_copied(assignment->stage);
     w->is_twinned = false;
-    if (source && may_swap(w, s, source, id)) {
+    w->donor = TW_NONE;
+    if (source && may_give(w, source->id, id) && may_go_stale(w, s, source->id, id)) {
         field *from = &w->fields[source->id];
         unite(w, id, source->id);
         add_swap(w, f->own.storage, from->own.storage);
@@ -303,7 +346,13 @@ const tw_home *tw_swaps_before(tw_swaps *w, const tw_statement *assignment)
         return NULL;
     }
     tw_home *own = tw_arena_copy(w->arena, &f->own, 1, sizeof *own);
-    own->is_blank = f->holder != TW_NONE;
+    w->donor = source ? TW_NONE : find_donor(w, s);
+    if (w->donor != TW_NONE) {
+        unite(w, id, w->donor);
+        add_swap(w, own->storage, w->tensors[w->donor].storage);
+        w->tensors[w->donor].storage = own->storage;
+    }
+    own->is_blank = f->holder != TW_NONE || w->donor != TW_NONE;
     w->is_twinned = !own->is_blank && (f->keeps_edge || wants_twin(w, s));
     if (w->is_twinned && !f->twin)
         f->twin = make_twin(w, &f->own);
@@ -316,6 +365,8 @@ void tw_swaps_after(tw_swaps *w, const tw_statement *assignment)
     field *f = &w->fields[id];
     f->holder = TW_NONE;
     w->tensors[id] = f->own;
+    if (w->donor != TW_NONE)
+        w->tensors[w->donor] = w->fields[w->donor].own;
     if (!w->is_twinned)
         return;
     if (!f->keeps_edge)
@@ -365,6 +416,7 @@ static void settle(tw_swaps *w, int family)
             continue;
         int source = !is_wanted(w, t) ? TW_NONE : f->holder != TW_NONE ? f->holder : t;
         add_member(w, settling, t, source);
+        w->steps->storages[t].starts_zero &= !is_dead(w, t);
         if (f->twin)
             add_member(w, settling, f->twin->storage, TW_NONE);
         has_spare |= f->twin || source != t;

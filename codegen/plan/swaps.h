@@ -2,7 +2,9 @@
  *
  * After `a = b` has become a swap, b is *stale*: its value is read from a, and its own memory is
  * free for the next statement that assigns it. A statement that reads its target at other points
- * writes a *twin*, which is then swapped in. After the loop, a step puts every value back. */
+ * writes a *twin*, which is then swapped in. One that is the last to read an old time level, and
+ * only at the point that it writes, takes that level's memory. After the loop, a step puts every
+ * value back. */
 #ifndef TW_CODEGEN_PLAN_SWAPS_H
 #define TW_CODEGEN_PLAN_SWAPS_H
 

@@ -34,16 +34,19 @@ static const char *mark_fields(const finder *f, bool *is_field)
 {
     const tw_steps *plan = f->body.plan;
     const tw_step *first = &plan->steps[f->loop->first], *end = first + f->loop->count;
+    for (const tw_step *step = first; step < end; step++)
+        if (step->kind != TW_STEP_KERNEL && step->kind != TW_STEP_SWAP)
+            return "it holds a test, a loop or an emit";
     for (const tw_step *step = first; step < end; step++) {
         if (step->kind == TW_STEP_SWAP)
             is_field[step->storages[0]] = is_field[step->storages[1]] = true;
-        else if (step->kind != TW_STEP_KERNEL)
-            return "it holds a test, a loop or an emit";
+        else if (is_check(plan, step))
+            continue;
         else if (has_long_sum(&step->group))
             return "it holds a long sum";
-        else if (!is_check(plan, step) && (!step->stage || !plan->storages[step->storages[0]].home))
+        else if (!step->stage || !plan->storages[step->storages[0]].home)
             return "a statement stores an intermediate";
-        else if (!is_check(plan, step))
+        else
             is_field[step->storages[0]] = true;
     }
     for (const tw_step *step = first; step < end; step++)
@@ -198,6 +201,9 @@ static bool place_dense(const finder *f, const tw_step *step, int statement, tw_
     for (int d = 0; d < f->loop->axis_count; d++) {
         tw_course *course = &placed->along[d];
         int axis = f->matched[d].axes[field];
+        if (axis == TW_NONE &&
+            (course->first < f->loop->axes[d].low || course->first >= f->loop->axes[d].high))
+            return false;
         if (axis == TW_NONE)
             continue;
         if (tw_group_scatters(&step->group) || !place_along(output, step, axis, course))

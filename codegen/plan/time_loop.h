@@ -11,6 +11,7 @@ enum { TW_GRID_AXES = 2 };
 typedef struct {
     int64_t low, high;
     bool wraps;
+    bool folds;    /* a read far outside may land anywhere inside */
     int64_t grain; /* tiles move by multiples of this, which keeps vectors aligned */
     int64_t skew;  /* the sum of the statements' reaches: about what a pass adds to the lag */
 } tw_grid_axis;

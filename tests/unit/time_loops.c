@@ -17,6 +17,7 @@ enum { CASES = 10 };
 static void plan(test_trial *trial)
 {
     tw_settings settings = test_trial_settings(trial, test_gpu() != NULL);
+    settings.seed |= tw_random_below(&trial->random, 8) != 0; /* which tiles even small grids */
     settings.threads = 1 + (int)tw_random_below(&trial->random, 5);
     test_trial_plan(trial, &settings);
 }
@@ -49,7 +50,17 @@ static void run(uint64_t seed, int family)
     test_trial_close(&trial);
 }
 
+/* Every case is reported under this family's name. */
+static int family_of(uint64_t seed)
+{
+    (void)seed;
+    int family = 0;
+    while (strcmp(test_family_name(family), "stencils") != 0)
+        family++;
+    return family;
+}
+
 int main(int argc, char **argv)
 {
-    return test_batch_main(&(test_batch){run, test_family_of, .cases = CASES}, argc, argv);
+    return test_batch_main(&(test_batch){run, family_of, .cases = CASES}, argc, argv);
 }
