@@ -11,6 +11,7 @@
 #include "codegen/route.h"
 
 enum { MOST_BASES = 5 };    /* of one vector; with more, a gather is as good */
+enum { MOST_TRUTHS = 2 };   /* likewise, against comparing its lanes */
 enum { MOST_RECORD = 128 }; /* elements */
 
 /* Writes where each lane of a gather's real part lies. False if a vector has too many bases. */
@@ -118,50 +119,45 @@ void tw_edges_load(tw_scalars *s, int n, tw_bundle *values)
         values[fellows[f]] = (tw_bundle){loaded, parts == 2 ? loaded + vectors : NULL};
 }
 
-/* Of the lanes of a vector, those in `always` hold a condition, and those in `maybe` hold it if the
- * scalar `truth` does. */
-typedef struct {
-    uint32_t always, maybe;
-    tw_id truth;
-} verdict;
+/* One part of one vector. Lanes whose condition is the same scalar share a selection. */
+static tw_id blend(tw_ir *ir, const tw_id *truths, tw_id yes, tw_id no)
+{
+    tw_lane wanted[TW_MAX_LANES];
+    for (int l = 0; l < ir->lanes; l++) {
+        int64_t holds;
+        wanted[l] = (tw_lane){TW_NONE, l};
+        if (truths[l] == TW_NONE)
+            continue;
+        tw_ir_node test = tw_ir_blank(TW_IR_TRUTH, ir->nodes[yes]->type);
+        test.form = TW_IR_CONDITION;
+        test.args[0] = truths[l];
+        if (tw_ir_is_int(ir, truths[l], &holds))
+            wanted[l].vector = holds ? yes : no;
+        else
+            wanted[l].vector = tw_ir_select(ir, tw_ir_value(ir, test), yes, no);
+    }
+    tw_id chosen;
+    tw_route(ir, wanted, 1, &chosen);
+    return chosen;
+}
 
-static bool find_verdict(tw_scalars *s, int condition, int vector, verdict *found)
+/* A condition for each lane of a vector. False if too many of them differ. */
+static bool find_truths(tw_scalars *s, int condition, int vector, tw_id *truths)
 {
     tw_ir *ir = s->formulas->ir;
-    *found = (verdict){0, 0, TW_NONE};
+    int changes = 0;
+    tw_id last = TW_NONE;
     for (int l = 0; l < ir->lanes; l++) {
         int point = s->frame->points[vector * ir->lanes + l];
+        truths[l] = TW_NONE;
         if (point == TW_NONE)
             continue;
         tw_scalar truth = tw_scalars_get(s, condition, point);
-        if (truth.rest == TW_NONE) {
-            found->always |= (uint32_t)truth.constant << l;
-            continue;
-        }
-        if (found->maybe && found->truth != tw_scalar_id(ir, truth))
-            return false;
-        found->truth = tw_scalar_id(ir, truth);
-        found->maybe |= 1U << l;
+        truths[l] = tw_scalar_id(ir, truth);
+        changes += truth.rest != TW_NONE && truths[l] != last;
+        last = truth.rest == TW_NONE ? last : truths[l];
     }
-    return true;
-}
-
-static tw_id blend(tw_ir *ir, verdict v, uint32_t held, tw_id yes, tw_id no)
-{
-    tw_id either = TW_NONE, chosen;
-    if (v.maybe) {
-        tw_ir_node test = tw_ir_blank(TW_IR_TRUTH, ir->nodes[yes]->type);
-        test.form = TW_IR_CONDITION;
-        test.args[0] = v.truth;
-        either = tw_ir_select(ir, tw_ir_value(ir, test), yes, no);
-    }
-    tw_lane wanted[TW_MAX_LANES];
-    for (int l = 0; l < ir->lanes; l++) {
-        tw_id from = v.maybe >> l & 1 ? either : v.always >> l & 1 ? yes : no;
-        wanted[l] = (tw_lane){held >> l & 1 ? from : TW_NONE, l};
-    }
-    tw_route(ir, wanted, 1, &chosen);
-    return chosen;
+    return changes <= MOST_TRUTHS;
 }
 
 tw_bundle tw_edges_choose(tw_scalars *s, int condition, tw_bundle yes, tw_bundle no)
@@ -169,14 +165,13 @@ tw_bundle tw_edges_choose(tw_scalars *s, int condition, tw_bundle yes, tw_bundle
     tw_ir *ir = s->formulas->ir;
     tw_bundle chosen = tw_bundle_create(ir, s->frame->vector_count, yes.imag);
     for (int v = 0; v < s->frame->vector_count; v++) {
-        uint32_t held = tw_frame_mask(s->frame, v);
-        verdict found;
-        if (!find_verdict(s, condition, v, &found))
+        tw_id truths[TW_MAX_LANES];
+        if (!find_truths(s, condition, v, truths))
             return (tw_bundle){0};
-        chosen.real[v] = blend(ir, found, held, tw_arithmetic_value(ir, yes.real[v], TW_I64),
+        chosen.real[v] = blend(ir, truths, tw_arithmetic_value(ir, yes.real[v], TW_I64),
                                tw_arithmetic_value(ir, no.real[v], TW_I64));
         if (yes.imag)
-            chosen.imag[v] = blend(ir, found, held, yes.imag[v], no.imag[v]);
+            chosen.imag[v] = blend(ir, truths, yes.imag[v], no.imag[v]);
     }
     return chosen;
 }

@@ -50,6 +50,9 @@ static inline int tw_grid_coordinate(const tw_grid *grid, int point, int axis)
     return grid->axes & TW_AXIS(axis) ? point / grid->weights[axis] % (int)grid->box[axis] : 0;
 }
 
+/* Lists the points of the box over `axes`, the first varying fastest, and returns their number. */
+int tw_grid_list_points(const tw_grid *grid, const int *axes, int count, int *points);
+
 /* Whether a point lies within the frame's partial box along `axes`. */
 bool tw_frame_holds(const tw_frame *frame, int point, tw_axes axes);
 

@@ -5,40 +5,14 @@
 
 #include "base/numbers.h"
 #include "codegen/components.h"
-#include "codegen/cpu/ahead.h"
+#include "codegen/cpu/box.h"
 #include "codegen/cpu/cases.h"
-#include "codegen/cpu/fold.h"
-#include "codegen/cpu/join.h"
-#include "codegen/cpu/prefetch.h"
 #include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/indirect.h"
-#include "codegen/masks.h"
-#include "codegen/scalars.h"
-
-enum { MASKED_TERMS = 32 }; /* along an axis, between two looks at a mask */
-
-typedef struct {
-    tw_ir *ir;
-    const tw_tiling *tiling;
-    const tw_group *group;
-    const tw_schedule *schedule;
-    tw_formulas plain, staged; /* the second reads stages from scratch */
-    tw_id extents[TW_MAX_AXES];
-    tw_site *sites;
-    tw_site stages[TW_MAX_STAGES], buffer;
-    size_t scratch_bytes;
-    tw_order parallel, reduced;
-    tw_grid grid;
-    tw_prefetcher prefetcher;
-    tw_joiner joiner;
-    int64_t pieces[TW_MAX_AXES]; /* of a sum, between ticks */
-    const tw_tile *tile, *next;  /* the inner tile in hand, and the one after it */
-    tw_id is_first_pass;
-} nest;
 
 /* Nominal accesses come after the `real` ones, and keep their constant strides. */
-static void make_sites(nest *n, int real)
+static void make_sites(tw_nest *n, int real)
 {
     const tw_group *g = n->group;
     n->sites = tw_sites_make(n->ir, g);
@@ -48,7 +22,7 @@ static void make_sites(nest *n, int real)
                 n->sites[a].strides[axis] = tw_ir_leaf(n->ir, TW_IR_SIZE, tw_size_slot(g, a, axis));
 }
 
-static void make_scratch_site(nest *n, const tw_layout *layout, tw_site *site)
+static void make_scratch_site(tw_nest *n, const tw_layout *layout, tw_site *site)
 {
     tw_ir_pointer pointer = {tw_types[layout->type].part, TW_NONE,
                              .scratch_offset = n->scratch_bytes};
@@ -56,7 +30,7 @@ static void make_scratch_site(nest *n, const tw_layout *layout, tw_site *site)
     n->scratch_bytes += tw_layout_bytes(layout);
 }
 
-static void make_scratch(nest *n)
+static void make_scratch(tw_nest *n)
 {
     const tw_anatomy *anatomy = n->tiling->anatomy;
     const tw_site **staged = TW_NEW(n->ir->arena, const tw_site *, n->group->node_count);
@@ -102,7 +76,7 @@ static void fill_box(void *context, const tw_frame *box, bool is_typical)
 }
 
 /* Computes the region of a stage that `tile` needs, walking it in the order of its source. */
-static void fill_stage(nest *n, int s, const tw_tile *tile)
+static void fill_stage(tw_nest *n, int s, const tw_tile *tile)
 {
     const tw_reused *stage = &n->tiling->anatomy->stages[s];
     tw_site *site = &n->stages[s];
@@ -128,7 +102,7 @@ static void fill_stage(nest *n, int s, const tw_tile *tile)
     tw_tile_each_box(&region, &order, &frame, fill_box, &(filling){&n->plain, site, stage->node});
 }
 
-static void fill_stages(nest *n, tw_place place, const tw_tile *tile)
+static void fill_stages(tw_nest *n, tw_place place, const tw_tile *tile)
 {
     for (int s = 0; s < n->tiling->anatomy->stage_count; s++)
         if (n->schedule->places[s] == place)
@@ -136,202 +110,7 @@ static void fill_stages(nest *n, tw_place place, const tw_tile *tile)
 }
 
 typedef struct {
-    nest *nest;
-    tw_bundle totals;
-    int term;
-} summing;
-
-/* The lanes of a partial box of the reduced axes keep their places; those outside it sit out. */
-static void add_case(void *context, const tw_frame *box)
-{
-    const summing *s = context;
-    const tw_group *g = s->nest->group;
-    tw_ir *ir = s->nest->ir;
-    tw_frame frame = *box;
-    tw_bundle totals = tw_bundle_create(ir, box->vector_count, s->totals.imag);
-    uint32_t *kept = TW_NEW(ir->arena, uint32_t, box->vector_count);
-    frame.points = TW_NEW(ir->arena, int, box->vector_count * ir->lanes);
-    frame.vector_count = 0;
-    for (int v = 0; v < box->vector_count; v++) {
-        int at = frame.vector_count;
-        for (int l = 0; l < ir->lanes; l++) {
-            int point = box->points[v * ir->lanes + l];
-            bool holds = point != TW_NONE && tw_frame_holds(box, point, g->reduced);
-            frame.points[at * ir->lanes + l] = holds ? point : TW_NONE;
-        }
-        kept[at] = tw_frame_mask(box, v) & ~tw_frame_mask(&frame, at);
-        totals.real[at] = s->totals.real[v];
-        if (totals.imag)
-            totals.imag[at] = s->totals.imag[v];
-        frame.vector_count += tw_frame_mask(&frame, at) != 0;
-    }
-    tw_formula_accumulate(&s->nest->staged, &frame, g->reducer, s->term, totals, kept);
-}
-
-static void add_box(void *context, const tw_frame *box, bool is_typical)
-{
-    (void)is_typical;
-    const summing *s = context;
-    tw_cases_each(&s->nest->staged, box, s->term, add_case, context);
-}
-
-/* The corners of a tile; but along `boxed`, those of a box in it. */
-typedef struct {
-    tw_id first[TW_MAX_AXES], last[TW_MAX_AXES];
-} corners;
-
-static corners find_corners(const nest *n, const tw_tile *tile, const tw_frame *box, tw_axes boxed)
-{
-    corners c = {{0}, {0}};
-    TW_EACH_AXIS (axis, n->group->parallel | n->group->reduced) {
-        const tw_span *span = &tile->axes[axis];
-        bool is_boxed = boxed & TW_AXIS(axis);
-        c.first[axis] =
-            is_boxed ? tw_ir_offset(n->ir, box->origin[axis], box->first[axis]) : span->first;
-        tw_id end = is_boxed ? tw_ir_offset(n->ir, box->origin[axis], box->end[axis])
-                             : tw_ir_add_scaled(n->ir, span->first, span->length, 1);
-        c.last[axis] = tw_ir_offset(n->ir, end, -1);
-    }
-    return c;
-}
-
-/* A piece of a masked sum is skipped if no term counts, and goes without its mask if all do. */
-static void add_piece(summing *s, const tw_tile *piece, const tw_frame *frame)
-{
-    nest *n = s->nest;
-    int mask = n->tiling->anatomy->term_mask;
-    if (mask == TW_NONE) {
-        tw_tile_each_box(piece, &n->reduced, frame, add_box, s);
-        return;
-    }
-    corners c = find_corners(n, piece, frame, n->group->parallel);
-    tw_id all = tw_mask_must_hold(&n->plain, mask, c.first, c.last);
-    tw_id some =
-        tw_ir_add_scaled(n->ir, tw_mask_may_hold(&n->plain, mask, c.first, c.last), all, -1);
-    for (int is_masked = 0; is_masked < 2; is_masked++) {
-        s->term = is_masked ? n->group->term : n->group->nodes[n->group->term].args[1];
-        if (!tw_ir_if(n->ir, is_masked ? some : all))
-            continue;
-        tw_tile_each_box(piece, &n->reduced, frame, add_box, s);
-        tw_ir_close(n->ir);
-    }
-}
-
-static void size_pieces(const nest *n, bool is_typical, int64_t *sizes)
-{
-    int mask = n->tiling->anatomy->term_mask;
-    TW_EACH_AXIS (axis, n->group->reduced) {
-        sizes[axis] = is_typical ? n->pieces[axis] : n->tiling->tiles[TW_AT_INNER][axis];
-        int64_t box = n->schedule->box[axis];
-        if (mask != TW_NONE && n->group->nodes[mask].uses & TW_AXIS(axis))
-            sizes[axis] = tw_min(sizes[axis], tw_round_up(tw_max(MASKED_TERMS, 4 * box), box));
-    }
-}
-
-static tw_bundle sum_box(nest *n, const tw_frame *box, const tw_frame *output, bool is_typical)
-{
-    const tw_group *g = n->group;
-    tw_type type = g->nodes[g->term].type;
-    tw_frame frame = *box;
-    tw_frame_arrange(&frame, n->schedule->lanes, n->schedule->lane_count, g->parallel);
-    summing s = {n, tw_totals_declare(n->ir, g->reducer, type, frame.vector_count), g->term};
-    tw_tile piece = *n->tile;
-    int64_t sizes[TW_MAX_AXES];
-    size_pieces(n, is_typical, sizes);
-    tw_id count = tw_tile_count(n->ir, &piece, &n->reduced, sizes);
-    tw_tile_narrow(n->ir, &piece, &n->reduced, sizes,
-                   tw_ir_loop(n->ir, tw_ir_int(n->ir, 0), count));
-    if (is_typical)
-        tw_prefetcher_tick(&n->prefetcher);
-    add_piece(&s, &piece, &frame);
-    tw_ir_close(n->ir);
-    tw_ir_pin_loads(n->ir);
-    return tw_totals_fold(&frame, tw_totals_get(n->ir, s.totals, frame.vector_count), g->reducer,
-                          type, g->reduced, output);
-}
-
-typedef struct {
-    nest *nest;
-    const tw_formulas *formulas;
-    const tw_site *site;
-    int node;
-    tw_bundle total;
-} writing;
-
-static void write_case(void *context, const tw_frame *frame)
-{
-    const writing *w = context;
-    nest *n = w->nest;
-    tw_bundle values = tw_formula_evaluate(w->formulas, frame, w->node, w->total);
-    if (n->schedule->join)
-        tw_joiner_store(&n->joiner, frame, w->site, values);
-    else if (!n->tiling->anatomy->scatters)
-        tw_frame_store(frame, w->site, values,
-                       n->schedule->store == TW_STORE_STREAM ? n->group->buffers[0].phase
-                                                             : TW_NONE);
-}
-
-/* A partial box lies at one end of its axis. */
-static void place_partial_box(const nest *n, tw_frame *frame)
-{
-    TW_EACH_AXIS (axis, n->schedule->run_time ? 0 : n->group->parallel & ~n->schedule->windowed) {
-        int64_t origin =
-            frame->first[axis] ? -frame->first[axis] : n->group->extents[axis] - frame->end[axis];
-        if (frame->first[axis] || frame->end[axis] < n->schedule->box[axis])
-            tw_frame_learn(frame, frame->origin[axis], (tw_interval){origin, origin});
-    }
-}
-
-static void compute_box(nest *n, const tw_frame *box, bool is_typical)
-{
-    const tw_group *g = n->group;
-    tw_store store = n->schedule->store;
-    const tw_site *site = store == TW_STORE_BUFFERED ? &n->buffer : &n->sites[0];
-    tw_frame frame = *box;
-    if (is_typical && g->term == TW_NONE)
-        tw_prefetcher_tick(&n->prefetcher);
-    tw_ahead_fetch(n->tiling, n->sites, box, n->tile, n->next);
-    tw_ir_pin_loads(n->ir);
-    int leader = n->tiling->anatomy->leader;
-    tw_frame_arrange_as(&frame, leader ? &n->sites[leader] : site, g->parallel);
-    if (n->schedule->prefetch & TW_PREFETCH_BOX)
-        tw_frame_prefetch(&frame, site, TW_IR_PREFETCH);
-    tw_bundle total = g->term == TW_NONE ? (tw_bundle){0} : sum_box(n, box, &frame, is_typical);
-    const tw_formulas *formulas = g->term == TW_NONE ? &n->staged : &n->plain;
-    const tw_id first = g->update == g->result ? tw_ir_int(n->ir, 1) : n->is_first_pass;
-    const tw_id conditions[] = {first, tw_ir_add_scaled(n->ir, tw_ir_int(n->ir, 1), first, -1)};
-    for (int later = 0; later < 2; later++) {
-        if (!tw_ir_if(n->ir, conditions[later]))
-            continue;
-        writing w = {n, formulas, site, later ? g->update : g->result, total};
-        tw_cases_each(formulas, &frame, w.node, write_case, &w);
-        tw_ir_close(n->ir);
-    }
-}
-
-/* Opens a block that is skipped if nothing is written in a tile, or in a box of it. */
-static bool skip_unwritten(nest *n, const tw_tile *tile, const tw_frame *box)
-{
-    int mask = n->tiling->anatomy->write_mask;
-    if (mask == TW_NONE)
-        return false;
-    corners c = find_corners(n, tile, box, box ? n->group->parallel : 0);
-    return tw_ir_if(n->ir, tw_mask_may_hold(&n->plain, mask, c.first, c.last));
-}
-
-static void run_box(void *context, const tw_frame *box, bool is_typical)
-{
-    nest *n = context;
-    bool may_skip = skip_unwritten(n, n->tile, box);
-    tw_frame placed = *box;
-    place_partial_box(n, &placed);
-    compute_box(n, &placed, is_typical);
-    if (may_skip)
-        tw_ir_close(n->ir);
-}
-
-typedef struct {
-    nest *nest;
+    tw_nest *nest;
     tw_id length;
 } flushing;
 
@@ -339,7 +118,7 @@ static void flush_row(void *context, const tw_frame *row, bool is_typical)
 {
     (void)is_typical;
     const flushing *f = context;
-    nest *n = f->nest;
+    tw_nest *n = f->nest;
     tw_prefetcher_tick(&n->prefetcher);
     tw_ir_node copy =
         tw_ir_memory(n->ir, TW_IR_STREAM_COPY, n->sites[0].pointer,
@@ -350,7 +129,7 @@ static void flush_row(void *context, const tw_frame *row, bool is_typical)
     tw_ir_statement(n->ir, copy);
 }
 
-static void flush_buffer(nest *n, const tw_tile *tile)
+static void flush_buffer(tw_nest *n, const tw_tile *tile)
 {
     tw_layout layout;
     tw_runs runs = tw_tiling_buffer_layout(n->tiling, &layout);
@@ -368,7 +147,7 @@ static void flush_buffer(nest *n, const tw_tile *tile)
     tw_tile_each_box(tile, &across, &frame, flush_row, &f);
 }
 
-static void plan_prefetch(nest *n, const tw_tile *next)
+static void plan_prefetch(tw_nest *n, const tw_tile *next)
 {
     const tw_tiling *tiling = n->tiling;
     tw_prefetcher *p = &n->prefetcher;
@@ -389,7 +168,7 @@ static void plan_prefetch(nest *n, const tw_tile *next)
 }
 
 /* One pass over the inner tiles of an outer tile. */
-static void run_pass(nest *n, const tw_tile *outer, tw_id pass)
+static void run_pass(tw_nest *n, const tw_tile *outer, tw_id pass)
 {
     tw_ir *ir = n->ir;
     const int64_t *sizes = n->tiling->tiles[TW_AT_INNER];
@@ -405,7 +184,7 @@ static void run_pass(nest *n, const tw_tile *outer, tw_id pass)
     tw_tile_narrow(
         ir, &next, &n->parallel, sizes,
         tw_ir_add_scaled(ir, following, tw_ir_scalar(ir, TW_IR_TIMES, wraps, count), -1));
-    bool may_skip = skip_unwritten(n, &tile, NULL);
+    bool may_skip = tw_box_skip_unwritten(n, &tile, NULL);
     fill_stages(n, TW_AT_INNER, &tile);
     plan_prefetch(n, &next);
     TW_EACH_AXIS (axis, n->group->parallel)
@@ -413,7 +192,7 @@ static void run_pass(nest *n, const tw_tile *outer, tw_id pass)
     n->tile = &tile;
     n->next = &next;
     tw_frame frame = tw_frame_start(&n->grid);
-    tw_tile_each_box(&tile, &n->parallel, &frame, run_box, n);
+    tw_tile_each_box(&tile, &n->parallel, &frame, tw_box_run, n);
     n->tile = n->next = NULL;
     if (n->schedule->store == TW_STORE_BUFFERED)
         flush_buffer(n, &tile);
@@ -424,7 +203,7 @@ static void run_pass(nest *n, const tw_tile *outer, tw_id pass)
 }
 
 /* Tasks that could collide have different outer tiles along the colliding axes. */
-static tw_id find_copy(nest *n, const tw_tile *outer)
+static tw_id find_copy(tw_nest *n, const tw_tile *outer)
 {
     tw_id copy = tw_ir_int(n->ir, 0);
     TW_EACH_AXIS (axis, n->group->colliding) {
@@ -436,7 +215,7 @@ static tw_id find_copy(nest *n, const tw_tile *outer)
     return copy;
 }
 
-static void run_task(nest *n, const tw_tile *whole, tw_id task, int64_t part_stride)
+static void run_task(tw_nest *n, const tw_tile *whole, tw_id task, int64_t part_stride)
 {
     tw_ir *ir = n->ir;
     int split = n->schedule->split;
@@ -463,7 +242,7 @@ static void run_task(nest *n, const tw_tile *whole, tw_id task, int64_t part_str
     tw_ir_close(ir);
 }
 
-static tw_tile whole_tile(nest *n)
+static tw_tile whole_tile(tw_nest *n)
 {
     tw_tile whole;
     for (int axis = 0; axis < n->group->axis_count; axis++) {
@@ -489,7 +268,7 @@ tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_strid
     const tw_group *g = anatomy->group = tw_indices_annotate(arena, anatomy->group);
     tiling->anatomy = anatomy;
     tw_ir *ir = tw_ir_create(arena, tiling->lanes);
-    nest *n = TW_NEW(arena, nest, 1);
+    tw_nest *n = TW_NEW(arena, tw_nest, 1);
     n->ir = ir;
     n->tiling = tiling;
     n->group = g;
