@@ -105,28 +105,31 @@ bool tw_group_minds_phase(const tw_group *group)
     return access_bytes(group, 0) >= 1 << 20;
 }
 
+double tw_group_bytes_read(const tw_group *group, int b)
+{
+    double most = 0, all = 0;
+    for (int n = 0; n <= group->result; n++) {
+        const tw_node *node = &group->nodes[n];
+        if (tw_node_buffer(group, node) == b)
+            all += (double)tw_axes_volume(group->extents, node->uses) * tw_types[node->type].size;
+        if (node->kind == TW_NODE_READ && group->accesses[node->which].buffer == b)
+            most = fmax(most, access_bytes(group, node->which));
+        if (node->kind == TW_NODE_GATHER && node->which == b)
+            most = fmax(most, fmin((double)tw_axes_volume(group->extents, node->uses) *
+                                       tw_types[node->type].size,
+                                   (double)tw_buffer_bytes(&group->buffers[b])));
+    }
+    /* Each component has reads of its own. */
+    return tw_group_components(group) ? fmin(all, (double)tw_buffer_bytes(&group->buffers[b]))
+                                      : most;
+}
+
 void tw_group_bytes(const tw_group *group, double *read, double *written)
 {
     *written = access_bytes(group, 0);
     *read = 0;
-    for (int b = 0; b < group->buffer_count; b++) {
-        double most = 0, all = 0;
-        for (int n = 0; n <= group->result; n++) {
-            const tw_node *node = &group->nodes[n];
-            if (tw_node_buffer(group, node) == b)
-                all +=
-                    (double)tw_axes_volume(group->extents, node->uses) * tw_types[node->type].size;
-            if (node->kind == TW_NODE_READ && group->accesses[node->which].buffer == b)
-                most = fmax(most, access_bytes(group, node->which));
-            if (node->kind == TW_NODE_GATHER && node->which == b)
-                most = fmax(most, fmin((double)tw_axes_volume(group->extents, node->uses) *
-                                           tw_types[node->type].size,
-                                       (double)tw_buffer_bytes(&group->buffers[b])));
-        }
-        /* Each component has reads of its own. */
-        *read += tw_group_components(group) ? fmin(all, (double)tw_buffer_bytes(&group->buffers[b]))
-                                            : most;
-    }
+    for (int b = 0; b < group->buffer_count; b++)
+        *read += tw_group_bytes_read(group, b);
 }
 
 static void print_list(tw_text *text, const int64_t *values, int count)

@@ -157,6 +157,7 @@ double tw_group_flops(const tw_group *group);
 
 /* The least traffic of one run: each element read once and written once. */
 void tw_group_bytes(const tw_group *group, double *read, double *written);
+double tw_group_bytes_read(const tw_group *group, int buffer);
 
 /* Whether the output is so large that its place in a cache line is part of the problem. */
 bool tw_group_minds_phase(const tw_group *group);

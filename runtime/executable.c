@@ -329,6 +329,19 @@ int tw_executable_kernel_count(const tw_executable *e)
     return count;
 }
 
+/* A processor keeps the tiles of a stencil's stages in its caches. */
+static void find_traffic(const tw_executable *e, const tw_step *step, double *read, double *written)
+{
+    tw_group_bytes(&step->group, read, written);
+    for (int b = 0; b < step->group.buffer_count && !tw_target_is_gpu(&e->target); b++) {
+        int id = step->storages[b];
+        if (id >= e->program->tensor_count || !e->program->tensors[id]->is_fleeting)
+            continue;
+        *read -= tw_group_bytes_read(&step->group, b);
+        *written = b ? *written : 0;
+    }
+}
+
 tw_work tw_executable_work(const tw_executable *e)
 {
     tw_work work = {.scratch_bytes = e->workspace_bytes};
@@ -341,7 +354,7 @@ tw_work tw_executable_work(const tw_executable *e)
             continue;
         const tw_group *g = &e->plan.steps[s].group;
         double flops = action->runs * tw_group_flops(g), read, written;
-        tw_group_bytes(g, &read, &written);
+        find_traffic(e, &e->plan.steps[s], &read, &written);
         work.flops += flops;
         work.bytes_read += action->runs * read;
         work.bytes_written += action->runs * written;

@@ -10,16 +10,17 @@ enum {
     STORE_WORK = 12,       /* to write an element, and to bring it back from the second cache */
     GHOST_WORK = 36,       /* likewise, for one that is copied from main memory */
     LOAD_WORK = 1,         /* for each further read of it */
-    LEAST_SAVING = 48,     /* for each point, to be worth more kernels */
+    LEAST_SAVING = 24,     /* for each point, to be worth more kernels */
     CALL_WORK = 4000,      /* of starting a kernel */
     LAUNCH_WORK = 1 << 26, /* likewise on a GPU */
     ROW_ELEMENTS = 8,      /* starting a row takes as long as so many */
     MAX_PLACES = 512,      /* at which one kernel evaluates layers */
+    TILES_A_THREAD = 3,    /* for the runtime to deal them out */
     SHORT_AXIS = 7,
     MAX_SWEEPS = 8
 };
 
-static const double least_ratio = 1.5;
+static const double least_ratio = 1.25;
 
 /* The slowdown for each doubling of a tile past the second cache, and past its share of the last.
  */
@@ -103,6 +104,14 @@ static double tile_elements(const tw_stencil *s, const tw_layer *layer)
     return elements;
 }
 
+static bool has_ghosts(const tw_layer *layer)
+{
+    for (int k = 0; !layer->stage && k < layer->rank; k++)
+        if (layer->axes[k].least < 0 || layer->axes[k].most >= layer->read->tensor->extents[k])
+            return true;
+    return false;
+}
+
 /* For each point, without halos: so which layers are stored does not depend on the grid. */
 static double point_work(const tw_stencil *s)
 {
@@ -115,17 +124,12 @@ static double point_work(const tw_stencil *s)
             share *= (double)(axis->follows ? s->extents[__builtin_ctz(axis->follows)]
                                             : tw_stencil_length(s, axis));
         }
-        work += layer->is_stored ? share * kernel_work(s, layer) : 0;
+        if (layer->is_stored)
+            work += share * kernel_work(s, layer);
+        else if (has_ghosts(layer)) /* it comes from main memory all the same */
+            work += share * (GHOST_WORK - STORE_WORK);
     }
     return work;
-}
-
-static bool has_ghosts(const tw_layer *layer)
-{
-    for (int k = 0; !layer->stage && k < layer->rank; k++)
-        if (layer->axes[k].least < 0 || layer->axes[k].most >= layer->read->tensor->extents[k])
-            return true;
-    return false;
 }
 
 /* Starts with everything stored, and changes one layer at a time while that saves work. */
@@ -192,13 +196,16 @@ static double tile_price(const pricing *p)
         bytes = fmax(bytes, held + own);
         held += own - freed[n];
     }
-    for (int k = 0; k < s->stage->index_count; k++)
+    for (int k = 0; k < s->stage->index_count; k++) {
         tiles *= (double)tw_divide_up(s->extents[k], s->blocks[k]);
+        work *= s->extents[k] % s->blocks[k] ? 1.01 : 1; /* a last tile has a kernel of its own */
+    }
     double slowdown = 1, excess = fmax(bytes / p->room, 1);
     for (int level = 0; level < (is_gpu ? 1 : 2); level++)
         slowdown += spills[level] * log2(fmax(bytes / p->caches[level], 1));
-    /* A single tile's kernels are shared by the threads, at the price of waiting for each other. */
-    double rounds = tiles == 1 ? 1 / sqrt(threads) : ceil(tiles / threads);
+    /* With few tiles, threads share each kernel and pass its rows between their caches. */
+    double rounds =
+        tiles < TILES_A_THREAD * threads ? tiles / cbrt(threads) : ceil(tiles / threads);
     return rounds * work * slowdown * pow(excess, 8);
 }
 
@@ -210,46 +217,31 @@ static int64_t fit_block(const tw_stencil *s, int k, int64_t wanted)
                   s->extents[k]);
 }
 
-/* Tries the lengths of about equal tiles along one index. */
-static double improve_block(const pricing *p, int k, double best)
+static int64_t more_tiles(const tw_stencil *s, int k, int64_t tiles)
 {
-    tw_stencil *s = p->stencil;
-    int64_t chosen = s->blocks[k];
-    for (int64_t tiles = 1; tiles <= s->extents[k]; tiles += 1 + tiles / 64) {
-        s->blocks[k] = fit_block(s, k, tw_divide_up(s->extents[k], tiles));
-        /* A shorter last tile takes a kernel of its own. */
-        double price = tile_price(p) * (s->extents[k] % s->blocks[k] ? 1.01 : 1);
-        chosen = price < best ? s->blocks[k] : chosen;
-        best = fmin(best, price);
-    }
-    s->blocks[k] = chosen;
-    return best;
+    return s->whole >> k & 1 ? INT64_MAX : tiles + 1 + tiles / 16;
 }
 
-/* Halves the block that it pays most to halve, as long as any does. */
-static double halve_blocks(const pricing *p)
+/* Tries about equal tiles along two indices, which may be the same. */
+static double improve_blocks(const pricing *p, int j, int k, double best)
 {
     tw_stencil *s = p->stencil;
-    for (double best = tile_price(p);;) {
-        int chosen = TW_NONE;
-        int64_t length = 0;
-        for (int k = 0; k < s->stage->index_count; k++) {
-            int64_t block = s->blocks[k];
-            if (s->whole >> k & 1)
-                continue;
-            s->blocks[k] = fit_block(s, k, tw_divide_up(block, 2));
+    int64_t chosen[] = {s->blocks[j], s->blocks[k]};
+    for (int64_t m = 1; m <= (j == k ? 1 : s->extents[j]); m = more_tiles(s, j, m)) {
+        for (int64_t n = 1; n <= s->extents[k]; n = more_tiles(s, k, n)) {
+            s->blocks[j] = fit_block(s, j, tw_divide_up(s->extents[j], m));
+            s->blocks[k] = fit_block(s, k, tw_divide_up(s->extents[k], n));
             double price = tile_price(p);
             if (price < best) {
                 best = price;
-                chosen = k;
-                length = s->blocks[k];
+                chosen[0] = s->blocks[j];
+                chosen[1] = s->blocks[k];
             }
-            s->blocks[k] = block;
         }
-        if (chosen == TW_NONE)
-            return best;
-        s->blocks[chosen] = length;
     }
+    s->blocks[j] = chosen[0];
+    s->blocks[k] = chosen[1];
+    return best;
 }
 
 /* All the tiles in hand take no more than the output does, or else than their share of the caches.
@@ -273,9 +265,13 @@ static void choose_blocks(tw_stencil *s, const tw_fusion_options *options)
         tile_elements(s, &s->layers[s->count - 1]) * tw_types[s->stage->value->type].size;
     p.room = fmax(s->reads_target ? 0 : output / options->threads, p.caches[1]);
     p.room = fmax(fmin(p.room, tw_fusion_budget(options) / 2 / options->threads), 1);
-    double best = halve_blocks(&p);
-    for (int k = 0; k < s->stage->index_count; k++)
-        best = s->whole >> k & 1 ? best : improve_block(&p, k, best);
+    double best = tile_price(&p), before = INFINITY;
+    for (int sweep = 0; sweep < MAX_SWEEPS && best < 0.99 * before; sweep++) {
+        before = best;
+        for (int k = 0; k < s->stage->index_count; k++)
+            for (int j = 0; j <= k; j++)
+                best = improve_blocks(&p, j, k, best);
+    }
 }
 
 /* How far apart the target's elements lie along an index. */
