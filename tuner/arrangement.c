@@ -81,7 +81,7 @@ tw_arrangement tw_arrangement_predict(const tw_lattice *lattice)
         return (tw_arrangement){TW_ORDER_BLOCKS, lanes, .is_split = true};
     /* Shifted components come from different rows, so only their own streams are unbroken. */
     bool streams = lattice->spec.has_shifts && lattice->spec.components <= MOST_STREAMS;
-    a.order = lattice->extents[0] >= lanes && !streams ? TW_ORDER_ROWS : TW_ORDER_PLANES;
+    a.order = 2 * lattice->extents[0] >= lanes && !streams ? TW_ORDER_ROWS : TW_ORDER_PLANES;
     a.is_padded |= lattice->rank == 1; /* its components are far apart */
     return a;
 }

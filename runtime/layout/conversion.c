@@ -11,8 +11,10 @@
 #include "runtime/overlap.h"
 
 enum {
-    LEAST_BYTES = 1 << 18, /* of all the copies; less gains no time worth a compilation */
-    PASSES_TO_REORDER = 16 /* two permutations into fresh pages cost about five sweeps */
+    WAYS = 8,
+    WAY_BYTES = 4096,
+    LEAST_BYTES = 1 << 18, /* of the fields that gain; less gains no time worth a compilation */
+    LEAST_PASSES = 16      /* two permutations into fresh pages cost about five sweeps */
 };
 
 enum { DIRECT, CONVERTED };
@@ -48,11 +50,31 @@ static bool is_aos(const tw_array *array, uint32_t components)
     return false;
 }
 
-/* Replaces the swept `arrays` by their copies, and says whether that helps. */
+/* Whether a site's components would fill one set of a processor's first cache. */
+static bool is_crowded(const tw_array *array, uint32_t components)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < array->rank; axis++)
+        if (components >> axis & 1 &&
+            array->strides[axis] * tw_types[array->type].size % WAY_BYTES == 0)
+            count *= array->extents[axis];
+    return count >= WAYS;
+}
+
+static bool gains(const tw_plan *plan, const tw_array *theirs, const tw_array *ours)
+{
+    if (is_aos(theirs, ours->components))
+        return !is_aos(ours, ours->components);
+    return !tw_target_is_gpu(&plan->chooser.target) && ours->arrangement.is_padded &&
+           is_crowded(theirs, ours->components);
+}
+
+/* Replaces the swept `arrays` by their copies, and says whether that helps. Padding the rows
+ * alone does not repay the copies. */
 static bool choose_fields(tw_conversion *c, tw_array *arrays)
 {
     tw_plan *plan = c->plan;
-    bool helps = false;
+    size_t gaining = 0;
     for (int k = 0; k < plan->slot_count; k++) {
         const tw_array *theirs = &plan->slots[k].inner;
         tw_array ours;
@@ -64,12 +86,14 @@ static bool choose_fields(tw_conversion *c, tw_array *arrays)
         tw_chooser_arrange(&plan->chooser, &ours);
         if (!tw_array_is_arranged(&ours) || tw_arrays_match(&ours, theirs))
             continue;
-        helps |= is_aos(theirs, ours.components) && !is_aos(&ours, ours.components);
+        size_t bytes = (size_t)tw_array_span(&ours).high;
+        gaining += gains(plan, theirs, &ours) ? bytes : 0;
         arrays[k] = ours;
-        c->bytes += (size_t)tw_array_span(&ours).high;
+        c->bytes += bytes;
         TW_PUSH(&plan->arena, c->fields, c->field_count, (field){.slot = k});
     }
-    return plan->chooser.is_fixed ? c->field_count > 0 : helps && c->bytes >= LEAST_BYTES;
+    return plan->chooser.is_fixed ? c->field_count > 0
+                                  : gaining >= LEAST_BYTES && gaining > c->bytes / 2;
 }
 
 static tw_status make_executable(const tw_conversion *c, int way, const void *const *scalars,
@@ -85,7 +109,7 @@ static tw_status make_executable(const tw_conversion *c, int way, const void *co
 static int choose_way(const tw_conversion *c, const void *const *scalars)
 {
     int64_t passes = tw_sweeps_count(&c->sweeps, scalars);
-    return passes < 0 ? c->leader : passes >= PASSES_TO_REORDER ? CONVERTED : DIRECT;
+    return passes < 0 ? c->leader : passes >= LEAST_PASSES ? CONVERTED : DIRECT;
 }
 
 /* The input scalars that the host can read now, in the caller's memory too. */
@@ -261,7 +285,7 @@ void tw_conversion_explain(const tw_conversion *c, tw_text *text)
                                              : "a longer loop would convert:");
     for (int f = 0; f < c->field_count; f++)
         tw_text_format(text, " %s,", c->plan->slots[c->fields[f].slot].argument.name);
-    tw_text_format(text, " %zu bytes, from %d passes on\n", c->bytes, PASSES_TO_REORDER);
+    tw_text_format(text, " %zu bytes, from %d passes on\n", c->bytes, LEAST_PASSES);
     if (c->leader == CONVERTED)
         tw_placement_explain(&c->placement, text);
 }

@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import tilewright
 
 DEVICE = "cpu"
 LONG = bool(os.environ.get("TILEWRIGHT_TEST_LONG"))
+SPECS = Path(__file__).parents[2] / "specs"
 ORDERS = ["dense", "aos", "blocks2", "blocks8", "rows", "planes", "soa"]
 
 FIELDS = """
@@ -153,8 +155,12 @@ def test_what_is_not_converted():
     assert "convert" not in said(layout="dense")
     assert "convert" not in said(x=1)
     assert "convert" not in said("march")
-    if DEVICE == "cpu":
-        assert "convert" not in said(memory="1M")
+    assert "convert" not in said(memory="1M")
+    waves = tilewright.load(SPECS / "stencils/acoustic.yaml")
+    assert "convert" not in waves.explain(STEPS=100, X=16)
+    flow = tilewright.load(SPECS / "fluids/lattice-boltzmann.yaml")["d2q9"]
+    assert "would convert: f9" in flow.explain(M=64, N=128, steps=1)
+    assert "convert" not in flow.explain(M=63, N=128, steps=1)
 
 
 def test_the_model_follows_the_spec():
