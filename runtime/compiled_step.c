@@ -165,8 +165,8 @@ static bool avoid_spills(tw_compiled_step *step, bool is_minor)
     enum { ATTEMPTS = 4 };
     const tw_problem *problem = &step->problem;
     tw_schedule schedule = step->schedule;
-    for (int attempt = 0, least = INT_MAX; attempt < ATTEMPTS && least > 0; attempt++) {
-        int spilled;
+    int least = INT_MAX, spilled;
+    for (int attempt = 0; attempt < ATTEMPTS && least > 0; attempt++) {
         if ((attempt && tw_choose_attempt(problem, attempt, is_minor, &schedule, NULL) != TW_OK) ||
             !count_spills(step, &schedule, &spilled))
             return false;
@@ -175,6 +175,11 @@ static bool avoid_spills(tw_compiled_step *step, bool is_minor)
             step->schedule = schedule;
         }
     }
+    /* Promised every register, the compiler can start so many loads that it overdraws them. */
+    schedule = step->schedule;
+    schedule.resident = 0;
+    if (least && !step->is_fused && count_spills(step, &schedule, &spilled) && spilled < least)
+        step->schedule = schedule;
     return true;
 }
 

@@ -24,7 +24,7 @@ static tw_status check_knobs(const tw_anatomy *anatomy, const tw_schedule *s, tw
         s->prefetch > TW_PREFETCH_BOX)
         return tw_schedule_refuse(
             err, "threads, run_time, peel, join, slide and prefetch above 1 are for processors");
-    if (!is_within(s->stages, 1, MOST_STAGES) || !is_within(s->resident, 1, MOST_WARPS))
+    if (!is_within(s->stages, 1, MOST_STAGES) || !is_within(s->resident, 0, MOST_WARPS))
         return tw_schedule_refuse(err, "stages or resident is out of range");
     for (int tile = 0; tile < TW_SHARED_TILES; tile++)
         if (!is_within(s->packs[tile], 1, TW_WIDEST_ACCESS) ||

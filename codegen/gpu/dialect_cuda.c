@@ -123,8 +123,11 @@ static void open_body(const tw_ir *ir, int parameter_count, bool is_callee, tw_t
 
 static void open_function(const tw_ir *ir, const tw_phase *phase, tw_text *text)
 {
-    /* Left to choose the second number, the compiler spills a little to fit one more block. */
-    tw_text_format(text, "\nTW_KERNEL(%d, %d) %s(", ir->threads, ir->resident, phase->symbol);
+    /* Left to choose the second number, the compiler may spill a little to fit one more block. */
+    if (ir->resident)
+        tw_text_format(text, "\nTW_KERNEL(%d, %d) %s(", ir->threads, ir->resident, phase->symbol);
+    else
+        tw_text_format(text, "\nTW_KERNEL(%d) %s(", ir->threads, phase->symbol);
     open_body(ir, phase->buffer_count, false, text);
 }
 

@@ -60,7 +60,8 @@ static bool fit_grid(const tw_tensor *tensor, const tw_view *view, tw_leap *leap
         axes |= tensor->extents[i] != 1 ? TW_AXIS(i) : 0;
     }
     int sorted[TW_MAX_AXES], rank = tw_axes_by_stride(strides, axes, sorted);
-    if (rank < 1 || rank > TW_LEAP_RANK || tw_type_is_complex(tensor->type))
+    if (rank < 1 || rank > TW_LEAP_RANK || tensor->is_fleeting || tensor->is_private ||
+        tw_type_is_complex(tensor->type))
         return false;
     for (int k = 0; k < rank; k++) {
         int64_t extent = extents[rank - 1 - k] = tensor->extents[sorted[k]];

@@ -160,8 +160,12 @@ const emu_report *test_gpu_sample(test_problem *problem, int blocks)
         int64_t below, bytes = test_array_span(&problem->arrays[id], &below);
         test_require(tw_device_allocate(device, (size_t)bytes, "a test", &data[id], &err), &err);
     }
+    const void *scalars[TEST_MAX_TENSORS] = {0};
+    for (int id = 0; id < problem->count; id++)
+        scalars[id] = problem->arrays[id].rank ? NULL : problem->arrays[id].data;
     hooks->start_counting(blocks, 1);
-    test_require(tw_executable_call(problem->executable, &(tw_call){.data = data}, &err), &err);
+    tw_call call = {.data = data, .scalars = scalars};
+    test_require(tw_executable_call(problem->executable, &call, &err), &err);
     const emu_report *report = hooks->stop_counting();
     assert_string_equal(hooks->fault(), "");
     for (int id = 0; id < problem->count; id++)

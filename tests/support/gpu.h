@@ -34,7 +34,8 @@ void test_gpu_run(test_problem *problem);
 tw_status test_gpu_try_running(test_problem *problem, tw_error *cause);
 
 /* On the emulator, runs at most `blocks` of each kernel of the executable, and moves no data. The
- * arrays need no memory, and their strides must be positive. */
+ * arrays need no memory, but for a scalar that counts passes, and their strides must be positive.
+ */
 const emu_report *test_gpu_sample(test_problem *problem, int blocks);
 
 #endif

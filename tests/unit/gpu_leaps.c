@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "runtime/compiled.h"
 #include "tests/support/gpu.h"
 #include "tests/support/sweep_specs.h"
 
@@ -52,7 +53,8 @@ static void fill(test_problem *p, uint64_t random)
     for (test_array *a = p->arrays; a < p->arrays + p->count; a++) {
         test_array_map(a, TEST_BEFORE_GUARD);
         for (int64_t n = 0; n < test_array_count(a); n++)
-            test_array_set(a, n, tw_random_unit(&random), 0);
+            test_array_set(a, n, tw_random_unit(&random) * (tw_type_is_integer(a->type) ? 200 : 1),
+                           0);
     }
 }
 
@@ -126,8 +128,60 @@ static void drawn_loops_agree_with_the_evaluator(void **state)
     assert_true(4 * tiled > 3 * cases);
 }
 
+static void written_loops_agree_with_the_evaluator(void **state)
+{
+    (void)state;
+    static const char *const specs[] = {
+        "tensors:\n  u: f64[45, 83] zero\n  before: f64[45, 83]\n  after: f64[45, 83] temp\n"
+        "constants:\n  w: [-1/12, 4/3, -5/2, 4/3, -1/12]\n"
+        "equations:\n- repeat: 12\n  do: |\n"
+        "    l[x,y] = w[k] * (u[x+k-2,y] + u[x,y+k-2])\n"
+        "    after[x,y] = 2*u[x,y] - before[x,y] + 0.1 * l[x,y]\n"
+        "    before[x,y] = u[x,y]\n    u[x,y] = after[x,y]\n",
+        "tensors:\n  u: u8[40, 90] periodic\n  wall: u8[40, 90]\n"
+        "equations:\n- repeat: 11\n  do: |\n"
+        "    u[i,j] = (u[i-1,j-1] + 3*u[i+1,j] + u[i,j+2]) % 251 where wall[i,j] > 20\n",
+        "tensors:\n  u: f64[50, 70] clamp\n  v: f64[50, 70] boundary(periodic, odd)\n"
+        "equations:\n- repeat: 9\n  do: |\n"
+        "    v[i,j] += 0.1 * (u[i+1,j] - u[i,j-1]) for 12 <= i < 50, 0 <= j < 41\n"
+        "    u[i,j] += 0.1 * (v[i-1,j+1] - v[i,j-2])\n",
+    };
+    for (int k = 0; k < (test_is_long() ? 4 * TW_COUNT(specs) : 1); k++)
+        assert_true(check(specs[k % TW_COUNT(specs)], (uint64_t)k + 1, 1e-12, false));
+}
+
+/* Each of these reads a field where no tile would hold it, or needs the host between passes. */
+static void other_loops_run_plainly(void **state)
+{
+    (void)state;
+    static const char *const bodies[] = {
+        "v[i,j] = u[j,i] + u[i+1,j]",        "v[i,j] = u[i+9,j] + u[i,j+1]",
+        "v[i,j] = u[39-i,j] + u[i,j+1]",     "v[i,j] = u[i+1,j] + u[0,0]",
+        "v[i,j] = u[i+1,j+1] + t",           "v[i,j] = u[i + (i > 19), j+1]",
+        "v[i,j] = u[i + (j % 7 == 3), j+1]", "v[i,j] = u[i + (15 < i < 20), j+1]",
+    };
+    for (int k = 0; k < TW_COUNT(bodies); k++) {
+        tw_text spec = {0};
+        test_problem p;
+        tw_error err;
+        tw_text_format(
+            &spec,
+            "tensors:\n  u: f64[40, 40] periodic\n  v: f64[40, 40] periodic\nequations:\n"
+            "- repeat: 0 <= t < 20\n  do: |\n    %s\n    u[i,j] = v[i-1,j] + v[i,j+1]\n",
+            bodies[k]);
+        test_problem_open(&p, tw_text_string(&spec));
+        test_require(test_problem_plan(&p, &(tw_settings){.seed = 1}, &err), &err);
+        if (p.executable->has_leaps)
+            fail_msg("time tiles for %s", bodies[k]);
+        test_problem_close(&p);
+        tw_text_release(&spec);
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(drawn_loops_agree_with_the_evaluator)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(other_loops_run_plainly),
+                                       cmocka_unit_test(written_loops_agree_with_the_evaluator),
+                                       cmocka_unit_test(drawn_loops_agree_with_the_evaluator)};
     return cmocka_run_group_tests(tests, test_gpu_setup, NULL);
 }

@@ -175,6 +175,10 @@ static bool check_lattice(const lattice *l, bool is_parted)
     test_problem_open_example(&p, l->file, l->kernel, l->sizes);
     for (int id = 0; is_parted && id < p.count; id++)
         part_components(l, &p.arrays[id]);
+    if (l->kernel) { /* a loop, which an even count leaves at home */
+        test_array_map(test_problem_array(&p, "steps"), TEST_AFTER_GUARD);
+        test_array_set(test_problem_array(&p, "steps"), 0, 2, 0);
+    }
     test_require(test_problem_plan(&p, &(tw_settings){.untuned = true}, &err), &err);
     const tw_compiled_step *step = NULL;
     for (int s = 0; s < p.executable->plan.step_count; s++) {

@@ -1,4 +1,6 @@
 /* The first-call kernels of drawn stencils, with their time tiles, compile without spills. */
+#include <stdlib.h>
+
 #include "base/numbers.h"
 #include "runtime/gpu/leaping.h"
 #include "tests/support/problem.h"
@@ -45,8 +47,40 @@ static void stencils_do_not_spill(void **state)
     assert_true(tiled > 0);
 }
 
+/* In double precision, the Dslash wants nearly every register that a thread can have. */
+static void a_wide_dslash_does_not_spill(void **state)
+{
+    (void)state;
+    tw_spec *spec;
+    tw_args *args;
+    tw_plan *plan;
+    tw_target target;
+    tw_text cubin = {0};
+    tw_resources used;
+    tw_error err;
+    char *source;
+    if (!test_is_long())
+        skip();
+    test_require(tw_spec_load(TW_SOURCE_DIR "/specs/lattice/wilson.yaml", &spec, &err), &err);
+    test_require(tw_args_create(spec, NULL, &args, &err), &err);
+    test_require(tw_args_set_type(args, "C", TW_C128, &err), &err);
+    tw_options options = {.target = "sm_90", .untuned = true, .layout = "soa+padded"};
+    test_require(tw_plan_create(args, &options, &plan, &err), &err);
+    test_require(tw_plan_emit(plan, 0, &source, &err), &err);
+    test_require(tw_target_find(options.target, &target, &err), &err);
+    test_require(tw_nvrtc_compile(source, &target, &cubin, &used, &err), &err);
+    assert_true(used.registers > 0);
+    assert_int_equal(used.spill_bytes, 0);
+    free(source);
+    tw_text_release(&cubin);
+    tw_plan_destroy(plan);
+    tw_args_destroy(args);
+    tw_spec_destroy(spec);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(stencils_do_not_spill)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_wide_dslash_does_not_spill),
+                                       cmocka_unit_test(stencils_do_not_spill)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,7 +28,6 @@ typedef struct {
     double addresses;         /* that a thread keeps through its passes */
     double loaded;            /* words that it takes from global memory in the stretch in hand */
     double shared, kept;      /* of those, a stencil's; and those that wait for a later point */
-    bool has_halos; /* or components: only a whole block can then use all of its sectors */
     const tw_patches *patches;
     const tw_neighbour *neighbours; /* by node */
 } counting;
@@ -114,7 +113,7 @@ static double count_global(counting *c, const tw_deal *deal, const tw_access *a,
     double times = s == &c->counts->pass ? c->counts->passes : 1;
     c->moved[direction] += times * all * t.sectors * TW_SECTOR_BYTES;
     c->used[direction] +=
-        times * all * (c->has_halos ? t.sectors * TW_SECTOR_BYTES * (1 - idle) : t.bytes);
+        times * all * (c->counts->has_halos ? t.sectors * TW_SECTOR_BYTES * (1 - idle) : t.bytes);
     return own;
 }
 
@@ -155,6 +154,8 @@ static void count_patch(counting *c, const tw_deal *deal, int p, const bool *is_
         s->requests[TW_READS] += own * warps * (t.lines + t.bytes / TW_BANK_BYTES) / 2;
         c->shared += elements * size / 4;
         c->kept += elements < copies ? elements * size / 4 : 0;
+        /* A thread's points also share what they work out of a rule. */
+        c->kept += copies > 1 && c->group->nodes[n].kind == TW_NODE_GATHER ? 1.5 : 0;
     }
     s->indexing += count_addresses(deal, axes) * warps;
     c->counts->wasted =
@@ -244,9 +245,11 @@ static void count_formula(counting *c, const tw_deal *deal, int root, bool is_st
             count_arithmetic(c, TW_F32, copies * TW_WARP / 4, s);
             c->loaded += copies * (2 + tw_types[node->type].size / 4.0);
         } else if (live[n] && (node->kind == TW_NODE_APPLY || node->kind == TW_NODE_REDUCE)) {
-            count_arithmetic(
-                c, node->type,
-                c->has_halos && tw_node_is_free(c->group, n) ? 0 : copies * tw_node_steps(node), s);
+            count_arithmetic(c, node->type,
+                             c->counts->has_halos && tw_node_is_free(c->group, n)
+                                 ? 0
+                                 : copies * tw_node_steps(node),
+                             s);
         }
         for (int i = 0; live[n] && !tile && !access && i < 3 && node->args[i] != TW_NONE; i++)
             live[node->args[i]] = true;
@@ -348,7 +351,7 @@ static void count_occupancy(const counting *c, double loaded_in_pass)
     int warps = c->shape->warps, needed, taken;
     count_registers(c, loaded_in_pass, &needed, &taken);
     int share = REGISTER_FILE / 4 / TW_WARP; /* of one lane, in each quarter of a multiprocessor */
-    int64_t sharers = tw_divide_up(warps * c->shape->tiling.schedule->resident, 4);
+    int64_t sharers = tw_divide_up(warps * tw_max(c->shape->tiling.schedule->resident, 1), 4);
     int most = (int)tw_min(share / sharers / 8 * 8, MOST_REGISTERS);
     counts->registers = (int)tw_min(taken, most);
     counts->spare = most - needed;
@@ -385,8 +388,8 @@ void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
                   .patches = &patches,
                   .neighbours = neighbours};
     for (int n = 0; n <= g->result; n++)
-        c.has_halos |= neighbours[n].follows != 0;
-    c.has_halos |= tw_group_components(g) != 0;
+        counts->has_halos |= neighbours[n].follows != 0;
+    counts->has_halos |= tw_group_components(g) != 0;
     count_stages(&c, &counts->pass);
     if (g->term != TW_NONE)
         count_terms(&c, &counts->pass);
@@ -396,7 +399,7 @@ void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
     for (int direction = TW_READS; direction <= TW_WRITES; direction++)
         if (c.moved[direction] > 0)
             counts->wasted = fmax(counts->wasted, 1 - c.used[direction] / c.moved[direction]);
-    counts->wasted = c.has_halos ? tw_halo_waste(counts->wasted) : counts->wasted;
+    counts->wasted = counts->has_halos ? tw_halo_waste(counts->wasted) : counts->wasted;
     counts->statements = (counts->pass.instructions + counts->end.instructions) / shape->warps;
     count_occupancy(&c, loaded_in_pass);
     tw_block_count_flows(shape, &patches, counts);

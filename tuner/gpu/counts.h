@@ -31,6 +31,7 @@ typedef struct {
     int registers, spare;            /* of a thread; it spills if the second is negative */
     int resident;                    /* blocks on a multiprocessor */
     bool is_async, is_buffered, streams, prefetches;
+    bool has_halos; /* or components: only a whole block can then use all of its sectors */
     int mma;
     double wasted;           /* of the sectors that a warp loads, or of those it stores */
     double partial_bytes;    /* of a split sum */

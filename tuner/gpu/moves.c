@@ -80,12 +80,34 @@ static void repair_berth(const tw_space *space, tw_schedule *s)
         tw_blocks_fit_warps(space, space->problem.berth.warps, s);
 }
 
+/* A site's reads are used once, by its own thread, so staging them gains nothing. */
+static void repair_sites(const tw_anatomy *anatomy, tw_axes components, tw_schedule *s)
+{
+    for (int stage = 0; stage < anatomy->stage_count; stage++)
+        if ((anatomy->stages[stage].axes | components) == anatomy->group->parallel &&
+            !anatomy->stages[stage].has_halo)
+            s->places[stage] = TW_AT_USE;
+}
+
+/* A large site alone keeps enough loads in flight, and a second would only take registers. */
+static bool crowds_sites(const tw_block_shape *shape, tw_axes components)
+{
+    enum { LARGE_SITE_BYTES = 64 };
+    const tw_group *g = shape->tiling.anatomy->group;
+    int64_t each = tw_axes_volume(g->extents, components);
+    return components && each * tw_types[g->buffers[0].type].size >= LARGE_SITE_BYTES &&
+           tw_deal_points(&shape->totals) > each;
+}
+
 bool tw_blocks_repair(tw_space *space, tw_schedule *s)
 {
     const tw_anatomy *anatomy = &space->anatomy;
     int primitives = anatomy->target->gpu.primitives;
     tw_tiling tiling;
+    tw_axes components = tw_group_components(anatomy->group);
     repair_tiles(anatomy->group, s);
+    if (components)
+        repair_sites(anatomy, components, s);
     if (space->problem.berth.warps)
         repair_berth(space, s);
     tw_tiling_make(anatomy, s, &tiling);
@@ -100,7 +122,8 @@ bool tw_blocks_repair(tw_space *space, tw_schedule *s)
     const tw_gpu *gpu = &anatomy->target->gpu;
     s->resident = (int)tw_max(
         tw_min(tw_min(s->resident, gpu->blocks), gpu->threads / TW_WARP / count_warps(s)), 1);
-    return tw_tiling_scratch_bytes(&tiling) <= space->most_scratch && tw_blocks_shape(space, s);
+    return tw_tiling_scratch_bytes(&tiling) <= space->most_scratch && tw_blocks_shape(space, s) &&
+           (space->problem.berth.warps || !crowds_sites(&space->shape, components));
 }
 
 /* One axis changes, and often another makes up for it. */

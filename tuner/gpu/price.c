@@ -89,12 +89,20 @@ static double spill_risk(const tw_block_counts *c, const tw_costs *costs)
     return exp(fmin(30 * (COST(MARGIN) - c->spare) / c->registers, 2));
 }
 
+/* A stencil's warp loads and computes in turn, so memory stays busy only among many of them. */
+static double scarcity(const tw_block_counts *c)
+{
+    static const double enough_warps = 24, surcharge = 0.2;
+    return c->has_halos ? surcharge * fmax(1 - c->warps * c->resident / enough_warps, 0) : 0;
+}
+
 /* What is known to be wasteful is avoided even where it seems to cost nothing. */
 static tw_estimate conclude(const tw_block_counts *c, double seconds, const tw_costs *costs)
 {
     double flaws = (c->pass.conflicts + c->end.conflicts > 0 ? COST(ANY_CONFLICT) : 0) +
                    (c->pass.conflicts > 0 && c->passes > 1 ? COST(LOOP_CONFLICT) : 0) +
-                   fmin(c->wasted, 0.2) * COST(WASTE) + COST(ANY_SPILL) * spill_risk(c, costs);
+                   fmin(c->wasted, c->has_halos ? 1 : 0.2) * COST(WASTE) +
+                   COST(ANY_SPILL) * spill_risk(c, costs) + scarcity(c);
     return (tw_estimate){seconds, seconds, c->statements, flaws};
 }
 
