@@ -13,7 +13,7 @@ from .compiled import FLAGS
 from .data import DTYPES, Array
 from .driver import Driver
 from .grids import Cell, Formula, Offset, Stencil, Sweep
-from .machine import processor_flags
+from .machine import cache_bytes, processor_flags
 from .program import Program
 from .store import remembered, sources
 
@@ -59,12 +59,15 @@ class Pystencils(StencilPeer):
         compiler = jit.GccInfo(extra_cxxflags=FLAGS)
         wrappers = importlib.import_module("pystencils.jit.cpu.default_module_builder")
         builder = wrappers.DefaultExtensionModuleBuilder(compiler)
-        render = builder.render_module
-        # Its cache goes by this text, whose order would differ in each process.
-        builder.render_module = lambda kernel, name: remembered(
-            partial(render, kernel, name), kernel.metadata["key"], name
-        )
+        builder.render_module = partial(self.render, builder.render_module)
         self.jit = jit.CpuJit(compiler, module_builder=builder)
+
+    @staticmethod
+    def render(original: Any, kernel: Any, name: str) -> str:
+        """Its cache goes by this text, whose order would differ in each process. Release 2.0 takes
+        the option of streaming stores but ignores it, so they are put in here."""
+        text: str = remembered(partial(original, kernel, name), kernel.metadata["key"], name)
+        return text.replace("_storeu_p", "_stream_p") if kernel.metadata["streams"] else text
 
     def describe(self) -> str:
         return f"{version('pystencils')}, OpenMP, {self.target.name} vectors"
@@ -100,13 +103,14 @@ class Pystencils(StencilPeer):
 
         shapes = block_shapes(driver.case.domain)[-2:0:-2] if driver.case.rank > 2 else []
         blocks = [None, *((*shape[:-1], None) for shape in shapes)]
-        choices = [(stores, block) for stores in ("plain", "streaming") for block in blocks]
+        kinds = ["plain", *["streaming"] * (driver.case.footprint > cache_bytes() / 4)]
+        choices = [(stores, block) for stores in kinds for block in blocks]
         choices.append(("compiler's", None))
         variants: list[Variant] = []
         for choice in choices:
             key = _key(self, driver, formula), choice
             kernel = remembered(partial(self.generate, driver, formula, *choice), key)
-            kernel.metadata["key"] = key
+            kernel.metadata.update(key=key, streams=choice[0] == "streaming")
             variants.append(partial(bind, self.jit.compile(kernel)))
         return variants
 
