@@ -245,7 +245,8 @@ def _field_memory_rows(record: Record) -> list[list[str]]:
     loops = [(result, size) for result, size in updated if result.own and result.case.passes > 1]
     if not loops:
         return []
-    above = sum(result.scratch > size + record.cache_bytes for result, size in loops)
+    caches = record.cache_bytes or 2**20  # a GPU's are not recorded, and are larger
+    above = sum(result.scratch > size + caches for result, size in loops)
     copies, name = max((result.scratch / size, result.case.name) for result, size in loops)
     wanted, worst = "a copy of each updated field, and the caches", f"{copies:.2f} copies ({name})"
     return [
