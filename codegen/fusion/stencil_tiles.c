@@ -142,6 +142,7 @@ static void add_box(builder *b, tw_draft *draft, int n, const box *part)
     }
     if (layer->read) {
         stage.target = b->places[n].tensor;
+        stage.is_cheap = !stage.target;
         stage.subscripts = stage.target ? localise(b, n, subscripts) : NULL;
     } else if (b->new_values) {
         stage.target = b->new_values;

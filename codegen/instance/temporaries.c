@@ -98,7 +98,7 @@ static tw_made expand(tw_builder *b, const tw_expr *expr, const tw_form *const *
     tw_done done = tw_done_finish(b, mark, made);
     if (tw_node_at(b, made.value)->kind == TW_NODE_APPLY)
         done.made.value =
-            !done.is_irregular && can_shift(b, &base)
+            !stage->is_cheap && !done.is_irregular && can_shift(b, &base)
                 ? tw_graph_stage(b->graph, tw_node_at(b, base.made.value)->args[0], shift)
                 : tw_graph_stage(b->graph, made.value, none);
     TW_PUSH(b->arena, b->expansions, b->expansion_count, ((expansion){stage, subscripts, done}));
