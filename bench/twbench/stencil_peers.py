@@ -1,6 +1,7 @@
 """Devito and pystencils. They generate the sweeps; what lies between those is the C loop's."""
 
 import importlib
+import inspect
 import os
 from functools import cache, partial
 from importlib.metadata import version
@@ -15,7 +16,7 @@ from .driver import Driver
 from .grids import Cell, Formula, Offset, Stencil, Sweep
 from .machine import cache_bytes, processor_flags
 from .program import Program
-from .store import remembered, sources
+from .store import remembered
 
 
 class _Symbolic(Cell):
@@ -43,9 +44,10 @@ def _bound(driver: Driver, n: int, grids: dict[str, Any]) -> dict[str, Any]:
     return {name: grids[step.grid(name)] for name in driver.bodies[step.formula].offsets}
 
 
-def _key(peer: StencilPeer, driver: Driver, formula: Formula) -> tuple[object, ...]:
+def _key(peer: "Pystencils | Devito", driver: Driver, formula: Formula) -> tuple[object, ...]:
     """All that a peer's code for a sweep depends on."""
-    return peer.describe(), driver.case, driver.bodies[formula].lines, sources("stencil_peers")
+    recipe = inspect.getsource(peer.generate), inspect.getsource(_Symbolic)
+    return peer.describe(), driver.case, driver.bodies[formula].lines, recipe
 
 
 class Pystencils(StencilPeer):
@@ -129,6 +131,10 @@ class Devito(StencilPeer):
     def describe(self) -> str:
         settings = self.module.configuration
         return f"{version('devito')}, OpenMP, advanced, for {settings['platform'].isa}"
+
+    def takes(self, program: Program) -> bool:
+        """It takes half a second to set up each million points of an axis."""
+        return super().takes(program) and max(program.extents.values()) <= 1e6
 
     def function(self, case: Stencil, name: str) -> Any:
         return self.module.Function(name=name, grid=self.grid, space_order=case.radius)

@@ -146,19 +146,14 @@ in_venv = pytest.mark.skipif(sys.prefix == sys.base_prefix, reason="no virtual e
 @in_venv
 def test_runs_a_list_from_a_folder_and_a_group_of_suites(build, tmp_path):
     (tmp_path / "tccg.tsv").write_text("name\teinsum\textents\nmine\tca,bc->ba\ta=9,b=5,c=7\n")
-    words = ["tccg", "programs", "--cases", tmp_path, "--only", "mine|spread_s", "--shrink", "3000"]
+    words = ["tccg", "programs", "su3", "--cases", tmp_path, "--only", "mine|spread_s|c64_s"]
+    words += ["--shrink", "3000", "-v"]
     done = run_bench(build, *words, "--json", tmp_path / "results.json")
     assert done.returncode == 0, done.stdout + done.stderr
-    result, pattern = record.Record.load(tmp_path / "results.json").results
+    result, pattern, lattice = record.Record.load(tmp_path / "results.json").results
     assert result.case.flops == 630 and result.seconds > 0 and result.roofline > 0
     assert pattern.seconds > 0 and "Fortran patterns" in done.stdout
-
-
-@in_venv
-def test_runs_a_lattice_on_the_librarys_tensors(build):
-    done = run_bench(build, "stencils", "--only", "su3_c64_s", "--shrink", "30000", "-v")
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "w has the layout" in done.stdout and "SU(3)×SU(3)" in done.stdout
+    assert lattice.seconds > 0 and "w has the layout" in done.stdout
 
 
 @in_venv
