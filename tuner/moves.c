@@ -6,6 +6,8 @@
 #include "tuner/model.h"
 #include "tuner/nests.h"
 
+enum { SHORT_ROW_BYTES = 512 };
+
 /* The multiple of `unit` that cuts `extent` into as many tiles as `tile` does, most evenly. */
 static int64_t even_tile(int64_t tile, int64_t unit, int64_t extent)
 {
@@ -66,8 +68,21 @@ static void repair_sites(const tw_anatomy *anatomy, tw_schedule *s)
     int sorted[TW_MAX_AXES], at = 0;
     int count = tw_axes_by_stride(g->accesses[0].strides, g->parallel & ~components, sorted);
     s->narrow &= count && 2 * g->extents[sorted[0]] <= anatomy->lanes;
+    TW_EACH_AXIS (axis,
+                  components) /* records take fewer shuffles and registers in narrow vectors */
+        s->narrow |= g->accesses[0].strides[axis] == 1 && anatomy->lanes == TW_MAX_LANES &&
+                     anatomy->target->vector_bytes == TW_LINE_BYTES;
     tw_components_fit_box(g, anatomy->lanes >> s->narrow, s->box);
     s->prefetch &= ~(TW_PREFETCH_INPUT | TW_PREFETCH_INPUT_AHEAD);
+    s->slide = false; /* it would hold more vectors, and registers are what these bodies lack */
+    /* The ends of many short rows would each stream a part of a line. */
+    int64_t row_bytes = count > 1 && g->accesses[0].strides[sorted[0]] == 1
+                            ? g->extents[sorted[0]] * tw_buffer_unit(&g->buffers[0])
+                            : 0;
+    if (row_bytes % TW_LINE_BYTES && row_bytes < SHORT_ROW_BYTES && tw_model_is_sweep(anatomy)) {
+        s->store = TW_STORE_PLAIN;
+        s->prefetch = TW_PREFETCH_OUTPUT_AHEAD;
+    }
     for (int k = 0; k < count / 2; k++)
         s->inner[sorted[k]] = s->outer[sorted[k]] = g->extents[sorted[k]];
     while (count > 0)

@@ -277,7 +277,7 @@ tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_strid
     n->reduced.count = tw_tiling_order(tiling, g->reduced, n->reduced.axes);
     tw_grid_make(ir, g->axis_count, n->schedule->box, g->parallel | g->reduced, &n->grid);
     n->grid.slides = n->schedule->slide;
-    n->grid.in_step = g->term == TW_NONE && tw_group_is_stencil(g);
+    n->grid.in_step = g->term == TW_NONE && tw_group_is_stencil(g) && !tw_group_components(g);
     make_sites(n, given->anatomy->group->access_count);
     make_scratch(n);
     tw_components_look_ahead(ir, g, n->schedule->box);

@@ -13,7 +13,7 @@ enum {
 
 typedef struct {
     tw_array *array;
-    bool is_padded;
+    bool is_padded, is_split;
     int64_t line; /* in the unit of the strides */
     int64_t next; /* the stride of the next digit */
 } stacking;
@@ -37,7 +37,9 @@ int tw_array_sites(const tw_array *array, int axes[TW_MAX_RANK])
 /* Returns the stride of a digit that lies outside all those so far. */
 static int64_t stack(stacking *s, int64_t extent)
 {
-    if (s->is_padded && extent > 1 && s->next >= PADDED_ROW_LINES * s->line) {
+    /* Split fields have many loads a site, and each that straddles two lines costs two. */
+    bool is_near = s->is_split && 4 * tw_round_up(s->next, s->line) <= 5 * s->next;
+    if (s->is_padded && extent > 1 && (is_near || s->next >= PADDED_ROW_LINES * s->line)) {
         s->next = tw_round_up(s->next, s->line);
         s->next += s->next / s->line * TW_ARRAY_ALIGNMENT % ALIASING_BYTES ? 0 : s->line;
     }
@@ -75,7 +77,7 @@ void tw_array_arrange(tw_array *array, tw_arrangement a)
     bool splits = a.is_split && tw_type_is_complex(array->type) && run > 1;
     bool has_blocks = a.block && (count || splits) && row > a.block && row % a.block == 0;
     tw_type unit = splits ? tw_types[array->type].part : array->type;
-    stacking s = {array, a.is_padded, TW_ARRAY_ALIGNMENT / tw_types[unit].size, 1};
+    stacking s = {array, a.is_padded, splits, TW_ARRAY_ALIGNMENT / tw_types[unit].size, 1};
     if (has_blocks)
         array->strides[sites[0]] = stack(&s, a.block);
     else

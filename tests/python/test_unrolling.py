@@ -1,0 +1,88 @@
+"""Small constant tables: what unrolling them saves, and the results within and past its limits."""
+
+import re
+
+import numpy as np
+import pytest
+import tilewright
+from language import check, data, fails_when_run, spec_text
+
+
+def flops(equations, values, head):
+    said = tilewright.loads(spec_text(equations, values, head=head)).explain(**values)
+    return float(re.findall(r"(\S+) flops", said)[0])
+
+
+def test_zeros_and_units_cost_nothing():
+    values = {"u": data(100, 4) + 0j, "y": np.zeros(100, complex)}
+    head = "constants: {w: [1, 0, -1j, -1]}"
+    assert flops("y[i] = w[k] * u[i,k]", values, head) == 100 * 2 * 2
+
+
+def test_components_share_their_density():
+    values = {"f": data(100, 5), "y": np.zeros((100, 5))}
+    equations = "rho[i] = sum[q](f[i,q])\ny[i,q] = f[i,q] + c[q] * rho[i]"
+    assert flops(equations, values, "constants: {c: [1, -1, 1, -1, 0]}") == 100 * (5 + 4)
+
+
+def test_conditions_and_reducers_over_picked_entries():
+    u, off = data(23), [2, -1, 0, 1]
+    shifted = np.stack([np.roll(u, -by) for by in off])
+    equations = "y[i,m] = [sum[k where off[k] != 0](u[i+off[k]]), max[k](u[i+off[k]]), i][m]"
+    expected = np.stack([shifted.sum(0) - u, shifted.max(0), np.arange(23)], axis=1)
+    check(
+        equations,
+        {"u": u},
+        {"y": expected},
+        {"u": "f64[23] periodic"},
+        f"constants: {{off: {off}}}",
+    )
+
+
+def test_a_masked_first_term_counts_for_nothing():
+    u = data(19, 3)
+    expected = {"y": np.where(u > 0, u, 0) @ [1.0, -1.0, 2.0]}
+    check(
+        "y[i] = sum[k where u[i,k] > 0](w[k] * u[i,k])",
+        {"u": u},
+        expected,
+        head="constants: {w: [1, -1, 2]}",
+    )
+
+
+def test_components_that_read_each_other_in_place():
+    f = data(21, 3)
+    head = "constants: {opposite: [0, 2, 1]}"
+    check("f[i,q] = f[i,opposite[q]] - f[i,q]", {"f": f}, {"f": f[:, [0, 2, 1]] - f}, head=head)
+
+
+def test_a_dropped_term_still_checks_its_subscript():
+    inputs = {"u": data(4), "at": np.array([[0, 9]] * 3)}
+    head = "constants: {w: [1, 0]}"
+    fails_when_run("y[i] = w[k] * u[at[i,k]]", inputs, {"y": "f64[3]"}, "9", head)
+
+
+def test_a_temporary_that_two_statements_read_keeps_its_bits():
+    u = np.array([np.inf, -1.0, 0.1])
+    equations = "t[q,i] = c[q] * u[i]\ny[q,i] = t[q,i]\nz[q,i] = t[at[q],i]"
+    with np.errstate(invalid="ignore"):
+        expected = np.outer([0, -1], u)
+    inputs = {"u": u, "at": np.arange(2)}
+    check(equations, inputs, {"y": expected, "z": expected}, head="constants: {c: [0, -1]}")
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(33, 2), (32, 32)], ids=["components", "operations"])
+def test_past_the_limits_a_table_is_read_from_memory(rows, columns):
+    table, u = data(rows, columns), data(5, columns)
+    equations = "y[i,a] = m[a,k] * (u[i,k] + a) * (u[i,k] - a) * (u[i,k] + 2*a)"
+    head = f"constants: {{m: {table.tolist()}}}"
+    a = np.arange(rows)[:, None]
+    terms = table * (u[:, None] + a) * (u[:, None] - a) * (u[:, None] + 2 * a)
+    values = {"u": u, "y": terms.sum(2)}
+    assert (
+        " m["
+        in tilewright.loads(spec_text(equations, values, head=head))
+        .explain(**values)
+        .split("strides:")[1]
+    )
+    check(equations, {"u": u}, {"y": values["y"]}, head=head)
