@@ -151,25 +151,6 @@ const tw_group *tw_indices_annotate(tw_arena *arena, const tw_group *group)
     return g;
 }
 
-bool tw_group_is_stencil(const tw_group *group)
-{
-    for (int a = 2; a < group->access_count; a++)
-        if (tw_access_is_shifted(group, a))
-            return true;
-    return false;
-}
-
-int tw_access_foremost(const tw_group *g, int access)
-{
-    const tw_access *own = &g->accesses[access];
-    for (int a = 1; access && a < g->access_count; a++)
-        if (g->accesses[a].buffer == own->buffer &&
-            g->accesses[a].offset > g->accesses[access].offset &&
-            memcmp(g->accesses[a].strides, own->strides, sizeof own->strides) == 0)
-            access = a;
-    return access;
-}
-
 bool tw_group_shifts(const tw_group *group)
 {
     for (int k = 0; k < group->shift_count; k++)

@@ -30,12 +30,6 @@ static inline int tw_node_read(const tw_node *node)
 /* Whether it uses a temporary at a shifted place. */
 bool tw_group_shifts(const tw_group *group);
 
-/* Of the reads that differ from one only in their offsets, the first to meet each element. */
-int tw_access_foremost(const tw_group *group, int access);
-
-/* Whether two reads of such a copy differ only in their offsets. */
-bool tw_group_is_stencil(const tw_group *group);
-
 static inline bool tw_node_chooses_by_index(const tw_node *node)
 {
     return node->kind == TW_NODE_APPLY && node->op == TW_OP_IF && node->constant.integer;

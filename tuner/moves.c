@@ -3,6 +3,7 @@
 #include "codegen/cpu/ahead.h"
 #include "codegen/cpu/join.h"
 #include "codegen/indices.h"
+#include "codegen/reach.h"
 #include "tuner/model.h"
 #include "tuner/nests.h"
 

@@ -2,21 +2,17 @@
  * reaches stay in the second cache, and a box is a few vectors that share their loads. */
 #include "tuner/stencil.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "codegen/components.h"
 #include "codegen/cpu/join.h"
 #include "codegen/indices.h"
+#include "codegen/reach.h"
 #include "tuner/nests.h"
 
-enum {
-    VECTORS = 4,  /* of a box: enough chains for the adders, and few enough for the registers */
-    SHORTEST = 2, /* vectors in a row */
-    LONG_FORMULA = 100, /* nodes; neighbouring points then tend to share arithmetic */
-    LARGE_TASKS = 8,    /* for each thread */
-    LEAST_TASK = 64 /* times the planes that a task reads beyond its own, if there are threads */
-};
+enum { VECTORS = 4 };  /* of a box: enough chains for the adders, and few for the registers */
+enum { SHORTEST = 2 }; /* vectors in a row */
+enum { SHORT_FORMULA = 20, LONG_FORMULA = 40 }; /* operations */
+enum { LARGE_TASKS = 8 };                       /* for each thread */
+enum { LEAST_TASK = 64 }; /* times the planes that a task reads beyond its own */
 
 typedef struct {
     tw_space *space;
@@ -57,32 +53,6 @@ static bool is_plain_sweep(const stencil *st)
     return true;
 }
 
-/* Reads the distances from the middle of a field's reads as steps along the axes. */
-static void add_reach(stencil *st, int first)
-{
-    const tw_group *g = st->group;
-    const tw_access *own = &g->accesses[first];
-    int64_t least = own->offset, most = g->accesses[tw_access_foremost(g, first)].offset;
-    for (int pass = 0; pass < 2; pass++) {
-        for (const tw_access *other = own; other < g->accesses + g->access_count; other++) {
-            if (other->buffer != own->buffer ||
-                memcmp(other->strides, own->strides, sizeof own->strides) != 0)
-                continue;
-            least = tw_min(least, other->offset);
-            int64_t rest = other->offset - (least + most) / 2, turns = 0;
-            TW_EACH_AXIS (axis, pass ? tw_access_axes(g, own) : 0) {
-                int64_t stride = llabs(own->strides[axis]);
-                int64_t steps = tw_divide_down(rest + stride / 2, stride);
-                rest -= steps * stride;
-                turns += steps && (int)axis != st->row;
-                if (2 * llabs(steps) < g->extents[axis]) /* or it is another part of the tensor */
-                    st->reach[axis] = tw_max(st->reach[axis], 2 * llabs(steps));
-            }
-            st->is_dense |= turns > 1;
-        }
-    }
-}
-
 static void measure(stencil *st)
 {
     const tw_group *g = st->group;
@@ -91,27 +61,34 @@ static void measure(stencil *st)
             continue;
         st->fields++;
         st->bytes += tw_buffer_unit(&g->buffers[g->accesses[a].buffer]);
-        if (a)
-            add_reach(st, a);
+        st->is_dense |= a && tw_access_add_reach(g, a, st->reach);
     }
 }
 
+static int count_operations(const tw_group *g)
+{
+    int count = 0;
+    for (int n = 0; n <= g->result; n++)
+        count += g->nodes[n].kind == TW_NODE_APPLY && g->nodes[n].op != TW_OP_IF &&
+                 g->nodes[n].type == g->buffers[0].type;
+    return count;
+}
+
 /* Rows of a star are stacked along the slowest axis, whose reads come from furthest away. In a
- * dense stencil, a load would then wait too long for its last use. */
+ * dense stencil, a load would then wait too long for its last use. More rows share more loads, but
+ * make more streams of memory, so only a stencil with much to compute gets one for each vector. */
 static void choose_box(const stencil *st, tw_schedule *s)
 {
     const tw_group *g = st->group;
     int64_t lanes = st->space->anatomy.lanes, length = g->extents[st->row];
-    int stacked = TW_NONE;
+    int stacked = TW_NONE, operations = count_operations(g);
     for (int axis = 0; axis < st->row; axis++)
         if (st->reach[axis] && (stacked == TW_NONE || st->is_dense))
             stacked = axis;
-    int64_t rows = stacked == TW_NONE ? 1
-                   : st->reach[stacked] > 2 || st->is_dense || g->node_count > LONG_FORMULA
-                       ? VECTORS
-                       : 2;
+    int64_t rows = stacked == TW_NONE ? 1 : operations > LONG_FORMULA ? VECTORS : VECTORS / 2;
     s->box[st->row] = lanes * VECTORS / rows;
-    if (length <= VECTORS * lanes) { /* one body serves both ends */
+    /* One body then serves both ends. */
+    if (length <= lanes * VECTORS * (operations <= SHORT_FORMULA ? 2 : 1)) {
         s->box[st->row] = length;
         rows = tw_min(rows, length <= 3 * lanes ? 2 : 1);
     }
@@ -162,14 +139,16 @@ static void choose_tasks(const stencil *st, bool is_cached, tw_schedule *s)
         s->outer[1] = tw_divide_up(s->outer[1], threads);
 }
 
-static void choose_stores(const stencil *st, tw_schedule *s)
+static void choose_stores(const stencil *st, bool is_large, tw_schedule *s)
 {
     const tw_anatomy *anatomy = &st->space->anatomy;
     tw_tiling tiling;
-    if (!tw_group_minds_phase(st->group) || anatomy->reads_output)
+    if (!tw_group_minds_phase(st->group))
         return;
     s->peel = tw_anatomy_peelable(anatomy) != TW_NONE &&
               s->box[st->row] * tw_buffer_unit(&st->group->buffers[0]) % TW_LINE_BYTES == 0;
+    if (!is_large || anatomy->reads_output)
+        return;
     tw_tiling_make(anatomy, s, &tiling);
     bool is_aligned = tw_tiling_alignment(&tiling) == TW_LINE_BYTES;
     s->join = !is_aligned && tw_join_is_possible(&tiling);
@@ -196,8 +175,7 @@ bool tw_choose_by_reach(tw_space *space, tw_schedule *s)
     choose_tasks(&st, is_cached, s);
     if (!tw_nests_repair(space, s))
         return false;
-    if (bytes > (double)caches[2])
-        choose_stores(&st, s);
+    choose_stores(&st, bytes > (double)caches[2], s);
     if (bytes > (double)(2 * caches[1] * space->problem.threads))
         s->prefetch = TW_PREFETCH_INPUT_AHEAD | TW_PREFETCH_OUTPUT_AHEAD;
     if (is_cached && tw_nests_repair(space, &alone) &&

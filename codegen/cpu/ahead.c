@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 #include "codegen/graph.h"
-#include "codegen/indices.h"
+#include "codegen/reach.h"
 
 enum { LEAD_BYTES = 16 << 10 };
 
@@ -86,6 +86,32 @@ static void advance(const tw_tiling *tiling, const tw_tile *tile, const tw_tile 
     }
 }
 
+/* A tile of a stencil also reads a rim around it. The boxes near each of its sides ask for that. */
+static void fetch_rims(const tw_tiling *tiling, const tw_site *site, int access,
+                       const tw_frame *later, const tw_tile *tile)
+{
+    const tw_group *g = tiling->anatomy->group;
+    tw_ir *ir = later->grid->ir;
+    int64_t reach[TW_MAX_AXES] = {0};
+    tw_access_add_reach(g, access, reach);
+    for (int axis = 1; axis < g->axis_count - 1; axis++) {
+        int64_t rim = reach[axis] / 2;
+        if (!rim || tiling->tiles[TW_AT_INNER][axis] >= g->extents[axis])
+            continue;
+        const tw_span *span = &tile->axes[axis];
+        tw_id into = tw_ir_add_scaled(ir, later->origin[axis], span->first, -1);
+        tw_id left = tw_ir_add_scaled(ir, span->length, into, -1);
+        tw_id low = tw_ir_scalar_by(ir, TW_IR_LESS, into, rim);
+        tw_id high = tw_ir_scalar_by(ir, TW_IR_LESS, left, rim + later->grid->box[axis]);
+        tw_frame beside = *later;
+        tw_id side = tw_ir_add_scaled(ir, high, low, -1);
+        beside.origin[axis] = tw_ir_add_scaled(ir, beside.origin[axis], side, rim);
+        tw_ir_if(ir, side);
+        tw_frame_prefetch(&beside, site, TW_IR_PREFETCH_FAR);
+        tw_ir_close(ir);
+    }
+}
+
 void tw_ahead_fetch(const tw_tiling *tiling, const tw_site *sites, const tw_frame *box,
                     const tw_tile *tile, const tw_tile *next)
 {
@@ -95,7 +121,12 @@ void tw_ahead_fetch(const tw_tiling *tiling, const tw_site *sites, const tw_fram
     tw_frame later = *box;
     advance(tiling, tile, next, &later);
     tw_frame_arrange_as(&later, &sites[0], g->parallel);
-    for (int a = 0; a < g->access_count; a++)
-        if (tw_ahead_fetches(tiling, a))
-            tw_frame_prefetch(&later, &sites[tw_access_foremost(g, a)], TW_IR_PREFETCH_FAR);
+    for (int a = 0; a < g->access_count; a++) {
+        if (!tw_ahead_fetches(tiling, a))
+            continue;
+        const tw_site *site = &sites[tw_access_foremost(g, a)];
+        tw_frame_prefetch(&later, site, TW_IR_PREFETCH_FAR);
+        if (a && box->grid->in_step)
+            fetch_rims(tiling, site, a, &later, tile);
+    }
 }

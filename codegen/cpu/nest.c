@@ -10,6 +10,7 @@
 #include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/indirect.h"
+#include "codegen/reach.h"
 
 /* Nominal accesses come after the `real` ones, and keep their constant strides. */
 static void make_sites(tw_nest *n, int real)
