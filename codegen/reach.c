@@ -36,9 +36,14 @@ bool tw_access_add_reach(const tw_group *g, int access, int64_t *reach)
     int64_t least = own->offset, most = g->accesses[tw_access_foremost(g, access)].offset;
     for (const tw_access *other = own; other < end; other++)
         least = are_alike(other, own) ? tw_min(least, other->offset) : least;
+    int64_t middle = most; /* of a read, since a point between two rows is no step from either */
+    for (const tw_access *other = own; other < end; other++)
+        if (are_alike(other, own) &&
+            llabs(2 * other->offset - least - most) < llabs(2 * middle - least - most))
+            middle = other->offset;
     bool is_dense = false;
     for (const tw_access *other = own; other < end; other++) {
-        int64_t rest = other->offset - (least + most) / 2, turns = 0;
+        int64_t rest = other->offset - middle, turns = 0;
         TW_EACH_AXIS (axis, are_alike(other, own) ? tw_access_axes(g, own) : 0) {
             int64_t stride = llabs(own->strides[axis]);
             int64_t steps = tw_divide_down(rest + stride / 2, stride);

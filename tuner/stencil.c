@@ -11,7 +11,8 @@
 enum { VECTORS = 4 };  /* of a box: enough chains for the adders, and few for the registers */
 enum { SHORTEST = 2 }; /* vectors in a row */
 enum { SHORT_FORMULA = 20, LONG_FORMULA = 40 }; /* operations */
-enum { LARGE_TASKS = 8 };                       /* for each thread */
+enum { MANY_FIELDS = 5 };
+enum { LARGE_TASKS = 8 }; /* for each thread */
 enum { LEAST_TASK = 64 }; /* times the planes that a task reads beyond its own */
 
 typedef struct {
@@ -85,7 +86,13 @@ static void choose_box(const stencil *st, tw_schedule *s)
     for (int axis = 0; axis < st->row; axis++)
         if (st->reach[axis] && (stacked == TW_NONE || st->is_dense))
             stacked = axis;
-    int64_t rows = stacked == TW_NONE ? 1 : operations > LONG_FORMULA ? VECTORS : VECTORS / 2;
+    bool is_long = operations > LONG_FORMULA, is_flat = stacked == TW_NONE;
+    /* Shuffles would only compete with its arithmetic. */
+    if (is_flat && is_long && st->row > 0)
+        stacked = st->row - 1;
+    if (!is_long && st->fields >= MANY_FIELDS)
+        stacked = TW_NONE;
+    int64_t rows = stacked == TW_NONE ? 1 : is_long ? VECTORS : VECTORS / 2;
     s->box[st->row] = lanes * VECTORS / rows;
     /* One body then serves both ends. */
     if (length <= lanes * VECTORS * (operations <= SHORT_FORMULA ? 2 : 1)) {
@@ -94,7 +101,7 @@ static void choose_box(const stencil *st, tw_schedule *s)
     }
     if (stacked != TW_NONE)
         s->box[stacked] = rows;
-    s->slide = st->reach[st->row] > 0;
+    s->slide = st->reach[st->row] > 0 && !(is_flat && is_long);
 }
 
 /* Halves the longest of the middle axes, and only then the rows, until the planes fit. */
