@@ -31,7 +31,7 @@ def test_files_do_not_depend_on_the_layout(cli, sites):
 def test_a_timed_layout_is_remembered(cli, tmp_path):
     own = {"TILEWRIGHT_CACHE": str(tmp_path / "cache")}
     assert "(by the model)" in cli("explain", "turn.yaml", **own).stdout
-    said = cli("tune", "turn.yaml", "--layout", "auto", "--budget", "600ms", **own).stdout
+    said = cli("tune", "turn.yaml", "--layout", "auto", "--budget", "300ms", **own).stdout
     layout = re.findall(r"kernel main, layout (\S+): .* 0 failed", said)[0]
     assert f"allocates x as {layout} (timed)" in cli("explain", "turn.yaml", **own).stdout
     assert "(timed)" not in cli("explain", "turn.yaml", "--untuned", **own).stdout

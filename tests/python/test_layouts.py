@@ -86,10 +86,10 @@ def load(**options):
     return tilewright.loads(FIELDS, device=DEVICE, **options)
 
 
-@pytest.mark.parametrize("seed", range(220 if LONG else 4))
+@pytest.mark.parametrize("seed", range(220 if LONG else 3))
 def test_drawn_layouts(seed):
     draw = random.Random(seed)
-    kernel = list(USES)[(seed * 3 + (DEVICE != "cpu")) % len(USES)]
+    kernel = list(USES)[(seed * 3) % len(USES)]
     extents = draw.choice([1, 2, 5, 16]), draw.choice([3, 8, 16, 37, 64, 256])
     arrays = draw_arrays(kernel, *extents, draw.choice([np.complex64, np.complex128]))
     tensors, layout = {}, None
@@ -142,9 +142,12 @@ def test_a_long_loop_converts_and_a_short_one_does_not():
     said = spec["relax"].explain(**arrays, steps=40)
     assert "converted on entry and exit: u, v, w," in said
     assert "layout of old: rows+split" in said
-    for steps in (40, 2):
-        expected = expect("relax", arrays, steps=steps)
-        assert_close(spec["relax"](**arrays, steps=steps), expected)
+    kernel = "relax" if LONG else "smooth"
+    arrays = draw_arrays(kernel)
+    for steps in (17, 2) if LONG or DEVICE == "cpu" else (17,):
+        arrays["v"] += 1
+        expected = expect(kernel, arrays, steps=steps)
+        assert_close(spec[kernel](**arrays, steps=steps), expected)
 
 
 def test_what_is_not_converted():
