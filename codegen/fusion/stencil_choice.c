@@ -60,7 +60,7 @@ static void expand(expansion *e, const tw_layer *layer, const uint64_t *point, d
     e->work += times * layer->work;
     for (const tw_link *link = layer->links; link < layer->links + layer->link_count; link++) {
         const tw_layer *read = &e->stencil->layers[link->layer];
-        uint64_t there[TW_MAX_STENCIL_RANK], place = (uint64_t)link->layer;
+        uint64_t there[TW_MAX_STENCIL_RANK] = {0}, place = (uint64_t)link->layer;
         for (int k = 0; k < read->rank; k++) {
             there[k] = subscript_at(layer, link->read->args[k], point);
             place = scramble(place) + there[k];
@@ -89,7 +89,7 @@ static double kernel_work(const tw_stencil *s, const tw_layer *layer)
     e.stencil = s;
     e.count = 0;
     e.work = layer->stage ? STORE_WORK : GHOST_WORK;
-    uint64_t point[TW_MAX_STENCIL_RANK];
+    uint64_t point[TW_MAX_STENCIL_RANK] = {0};
     for (int k = 0; k < layer->rank; k++)
         point[k] = scramble(~(uint64_t)k);
     expand(&e, layer, point, 1);

@@ -78,9 +78,9 @@ static const tw_expr *redirect(tw_copier *copier, tw_context context, const tw_e
 
 static const char *name_of(const tw_layer *layer)
 {
-    return !layer->read   ? layer->stage->target->name
-           : layer->stage ? layer->stage->name
-                          : layer->read->tensor->name;
+    if (!layer->stage)
+        return layer->read->tensor->name;
+    return layer->stage->target ? layer->stage->target->name : layer->stage->name;
 }
 
 static box whole_box(const tw_stencil *s, const tw_layer *layer)
@@ -289,7 +289,7 @@ static void add_write_back(builder *b, tw_draft *draft)
 {
     tw_stage stage = *b->stencil->stage;
     const tw_index **indices = TW_NEW(b->maker->arena, const tw_index *, stage.index_count);
-    const tw_expr *point[TW_MAX_STENCIL_RANK];
+    const tw_expr *point[TW_MAX_STENCIL_RANK] = {0};
     tw_context context = {0};
     for (int k = 0; k < stage.index_count; k++) {
         indices[k] = tw_copy_index(&b->copier, &context, stage.indices[k]);

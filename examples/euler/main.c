@@ -42,7 +42,7 @@ static long advance(workspace *w, tw_plan *step, tw_plan *blow, double end)
 
 int main(int argc, char **argv)
 {
-    request wanted = read_request(argc, argv, problems, 96);
+    request wanted = read_request(argc, argv, problems, 64);
     workspace w = {.options = wanted.options};
     tw_spec *euler = load_spec(SOURCE_FOLDER "/specs/fluids/euler.yaml");
     tw_spec *driver = load_spec(SOURCE_FOLDER "/examples/euler/driver.yaml");
