@@ -7,6 +7,8 @@
 #ifndef TW_CODEGEN_GPU_LEAP_H
 #define TW_CODEGEN_GPU_LEAP_H
 
+#include <assert.h>
+
 #include "codegen/generate.h"
 #include "codegen/plan/steps.h"
 
@@ -83,9 +85,10 @@ int tw_leap_field_of(const tw_leap *leap, int storage);
 /* If the step is a swap, exchanges its fields' entries. */
 static inline void tw_leap_swap(const tw_leap_step *step, int *places)
 {
-    int first = places[step->fields[0]];
     if (step->group)
         return;
+    assert(step->fields[0] >= 0 && step->fields[1] >= 0);
+    int first = places[step->fields[0]];
     places[step->fields[0]] = places[step->fields[1]];
     places[step->fields[1]] = first;
 }

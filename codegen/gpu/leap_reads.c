@@ -145,6 +145,7 @@ static bool find_shift(const survey *v, const tw_value *inner, int n)
     const tw_group *g = v->step->group;
     const tw_node *node = &g->nodes[n];
     int64_t to[TW_LEAP_RANK];
+    assert(v->leap->rank <= TW_LEAP_RANK);
     if (node->kind == TW_NODE_READ)
         return place_access(v->leap, g, node->which, to) &&
                set_shift(v->leap, v->step->first, to, &v->step->reads[n]);
