@@ -119,8 +119,13 @@ static void example_specs(void **state)
     for (size_t k = 0; k < found.gl_pathc; k++) {
         tw_spec *spec;
         tw_error err;
+        const char *name = strrchr(found.gl_pathv[k], '/') + 1;
+        /* Planning these compiles dozens of long kernels. */
+        if (!test_is_long() &&
+            (strcmp(name, "euler.yaml") == 0 || strcmp(name, "riemann.yaml") == 0))
+            continue;
         test_require(tw_spec_load(found.gl_pathv[k], &spec, &err), &err);
-        spills += spills_of_spec(spec, strrchr(found.gl_pathv[k], '/') + 1, !test_is_long());
+        spills += spills_of_spec(spec, name, !test_is_long());
     }
     globfree(&found);
     assert_int_equal(spills, 0);

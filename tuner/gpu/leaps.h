@@ -8,10 +8,9 @@
  * `seconds` each. Leaps come in pairs, and plain passes do the rest. Each `attempt` leaves more
  * registers. Returns the estimated speed-up, or 0. */
 double tw_leap_choose(const tw_leap *leap, const tw_gpu *gpu, double passes, double seconds,
-                      int attempt, tw_leap_schedule *schedule);
+                      int attempt, tw_leap_schedule *best);
 
 /* Any legal schedule with a small tile; false if none was found. */
-bool tw_leap_scramble(const tw_leap *leap, const tw_gpu *gpu, uint64_t seed,
-                      tw_leap_schedule *schedule);
+bool tw_leap_scramble(const tw_leap *leap, const tw_gpu *gpu, uint64_t seed, tw_leap_schedule *s);
 
 #endif
