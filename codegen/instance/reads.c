@@ -115,12 +115,14 @@ const tw_form **tw_home_sweep(tw_builder *b, const tw_home *home, int rank)
     return subscripts;
 }
 
-/* Whether counters keep a read apart from all that is written, as u[t, i] is from u[t + 1, i]. */
+/* Whether a read is apart from all that is written: u[t, i] from u[t + 1, i], or u[1] from u[0]. */
 static bool is_apart(tw_builder *b, const tw_form *const *subscripts, int rank)
 {
     for (int i = 0; i < rank; i++) {
         const tw_form *read = subscripts[i], *written = b->written[i];
-        if (!tw_form_has_counters(read) && !tw_form_has_counters(written))
+        /* A stage may later be shifted along any axis, which only a fixed subscript survives. */
+        bool is_fixed = !read->scale && !tw_form_axes(b, read);
+        if (!is_fixed && !tw_form_has_counters(read) && !tw_form_has_counters(written))
             continue;
         tw_form *steps = tw_form_sum(b, written, take_moves(b, written), -1);
         tw_interval span = tw_form_bounds(b, steps, NULL);

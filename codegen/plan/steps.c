@@ -11,6 +11,7 @@
 #include "codegen/plan/counters.h"
 #include "codegen/plan/groups.h"
 #include "codegen/plan/invariants.h"
+#include "codegen/plan/levels.h"
 #include "codegen/plan/parts.h"
 #include "codegen/plan/passes.h"
 #include "codegen/plan/sharing.h"
@@ -411,7 +412,7 @@ tw_status tw_steps_plan(tw_arena *arena, const tw_program *program, const tw_vie
     p.homes = (tw_homes){program, p.tensors, p.temporaries, p.counters};
     for (int t = 0; t < program->tensor_count; t++)
         house_tensor(&p, program->tensors[t], &views[t]);
-    tw_swaps_align(program->body, p.tensors, steps);
+    tw_levels_align(program->body, p.tensors, steps);
     TW_TRY(add_block(&p, program->body));
     tw_steps_improve(arena, program, steps);
     return TW_OK;

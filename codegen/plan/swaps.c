@@ -1,11 +1,9 @@
 /* Decides which statements of a loop swap, and adds the steps that keep edges and end values. */
 #include "codegen/plan/swaps.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "codegen/instance/points.h"
 #include "codegen/plan/groups.h"
+#include "codegen/plan/levels.h"
 #include "codegen/plan/uses.h"
 
 typedef struct {
@@ -29,55 +27,6 @@ struct tw_swaps {
     bool is_twinned;    /* the assignment in hand */
     int donor;          /* the tensor whose memory it overwrites, or TW_NONE */
 };
-
-/* A second copy with these strides is hardly larger than the elements are. */
-static bool is_compact(const tw_home *home, int rank)
-{
-    int64_t elements = tw_axes_volume(home->extents, TW_AXIS(rank) - 1);
-    return rank > 0 && elements > 0 && home->buffer.high < INT64_MAX / 64 &&
-           tw_buffer_bytes(&home->buffer) / tw_types[home->buffer.type].size <=
-               elements + elements / 4;
-}
-
-static bool lie_alike(const tw_home *a, const tw_home *b, int rank)
-{
-    return a->buffer.type == b->buffer.type &&
-           memcmp(a->extents, b->extents, sizeof *a->extents * (size_t)rank) == 0 &&
-           a->buffer.imaginary == b->buffer.imaginary &&
-           memcmp(a->strides, b->strides, sizeof *a->strides * (size_t)rank) == 0;
-}
-
-static void align_to(const tw_tensor *model, const tw_tensor *tensor, tw_home *tensors,
-                     tw_steps *steps)
-{
-    const tw_home *like = &tensors[model->id];
-    tw_home *home = &tensors[tensor->id];
-    if (model->role != TW_ROLE_ARGUMENT || !steps->storages[home->storage].bytes ||
-        like->buffer.low < 0 || !is_compact(like, model->rank) ||
-        lie_alike(like, home, model->rank))
-        return;
-    memcpy(home->strides, like->strides, sizeof home->strides);
-    home->buffer = like->buffer;
-    home->buffer.phase = 0;
-    steps->storages[home->storage].bytes = (size_t)tw_buffer_bytes(&home->buffer);
-}
-
-void tw_swaps_align(tw_block block, tw_home *tensors, tw_steps *steps)
-{
-    for (const tw_statement *at = block.statements; at < block.statements + block.count; at++) {
-        for (int s = 0; at->kind == TW_STATEMENT_REPEAT && s < at->body.count; s++) {
-            const tw_statement *inner = &at->body.statements[s];
-            const tw_tensor *source =
-                inner->kind == TW_STATEMENT_ASSIGN ? tw_assignment_copied(inner->stage) : NULL;
-            if (!source || source->is_private || inner->stage->target->is_private)
-                continue;
-            align_to(source, inner->stage->target, tensors, steps);
-            align_to(inner->stage->target, source, tensors, steps);
-        }
-        tw_swaps_align(at->body, tensors, steps);
-        tw_swaps_align(at->otherwise, tensors, steps);
-    }
-}
 
 static void copy_box(tw_swaps *w, const tw_home *from, const tw_home *to, int rank,
                      const tw_interval *box)
@@ -157,7 +106,7 @@ static bool wants_twin(const tw_swaps *w, int s)
     const tw_tensor *target = stage->target;
     const field *f = &w->fields[target->id];
     return f->is_plain && w->uses[s].reads[target->id] && box_share(stage) >= 0.25 &&
-           is_compact(&f->own, target->rank) && has_room(w, &f->own) &&
+           tw_home_is_compact(&f->own, target->rank) && has_room(w, &f->own) &&
            reads_around(w, stage, &f->own, false);
 }
 
@@ -243,8 +192,8 @@ static bool may_give(const tw_swaps *w, int source, int target)
     int rank = w->homes->program->tensors[source]->rank;
     bool may = from->is_plain && to->is_plain && from->holder == TW_NONE && !from->keeps_edge &&
                !to->keeps_edge && rank == w->homes->program->tensors[target]->rank &&
-               lie_alike(&from->own, &to->own, rank) && is_compact(&from->own, rank) &&
-               has_room(w, &from->own);
+               tw_homes_lie_alike(&from->own, &to->own, rank) &&
+               tw_home_is_compact(&from->own, rank) && has_room(w, &from->own);
     for (int t = 0; t < w->homes->program->tensor_count; t++)
         may &= w->fields[t].holder != source;
     return may;
@@ -328,51 +277,51 @@ tw_swaps *tw_swaps_open(tw_arena *arena, const tw_homes *homes, tw_home *tensors
     return w;
 }
 
-const tw_home *tw_swaps_before(tw_swaps *w, const tw_statement *assignment)
+const tw_home *tw_swaps_before(tw_swaps *swaps, const tw_statement *assignment)
 {
-    int s = (int)(assignment - w->loop->body.statements), id = assignment->stage->target->id;
-    field *f = &w->fields[id];
+    int s = (int)(assignment - swaps->loop->body.statements), id = assignment->stage->target->id;
+    field *f = &swaps->fields[id];
     const tw_tensor *source = tw_assignment_copied(assignment->stage);
-    w->is_twinned = false;
-    w->donor = TW_NONE;
-    if (source && may_give(w, source->id, id) && may_go_stale(w, s, source->id, id)) {
-        field *from = &w->fields[source->id];
-        unite(w, id, source->id);
-        add_swap(w, f->own.storage, from->own.storage);
-        copy_edges(w, &f->own, &from->own,
-                   w->loop->body.statements[next_writer(w, s, source->id)].stage);
+    swaps->is_twinned = false;
+    swaps->donor = TW_NONE;
+    if (source && may_give(swaps, source->id, id) && may_go_stale(swaps, s, source->id, id)) {
+        field *from = &swaps->fields[source->id];
+        unite(swaps, id, source->id);
+        add_swap(swaps, f->own.storage, from->own.storage);
+        copy_edges(swaps, &f->own, &from->own,
+                   swaps->loop->body.statements[next_writer(swaps, s, source->id)].stage);
         from->holder = id;
-        w->tensors[source->id].storage = f->own.storage;
+        swaps->tensors[source->id].storage = f->own.storage;
         return NULL;
     }
-    tw_home *own = tw_arena_copy(w->arena, &f->own, 1, sizeof *own);
-    w->donor = source ? TW_NONE : find_donor(w, s);
-    if (w->donor != TW_NONE) {
-        unite(w, id, w->donor);
-        add_swap(w, own->storage, w->tensors[w->donor].storage);
-        w->tensors[w->donor].storage = own->storage;
+    tw_home *own = tw_arena_copy(swaps->arena, &f->own, 1, sizeof *own);
+    swaps->donor = source ? TW_NONE : find_donor(swaps, s);
+    if (swaps->donor != TW_NONE) {
+        unite(swaps, id, swaps->donor);
+        add_swap(swaps, own->storage, swaps->tensors[swaps->donor].storage);
+        swaps->tensors[swaps->donor].storage = own->storage;
     }
-    own->is_blank = f->holder != TW_NONE || w->donor != TW_NONE;
-    w->is_twinned = !own->is_blank && (f->keeps_edge || wants_twin(w, s));
-    if (w->is_twinned && !f->twin)
-        f->twin = make_twin(w, &f->own);
-    return w->is_twinned ? f->twin : own;
+    own->is_blank = f->holder != TW_NONE || swaps->donor != TW_NONE;
+    swaps->is_twinned = !own->is_blank && (f->keeps_edge || wants_twin(swaps, s));
+    if (swaps->is_twinned && !f->twin)
+        f->twin = make_twin(swaps, &f->own);
+    return swaps->is_twinned ? f->twin : own;
 }
 
-void tw_swaps_after(tw_swaps *w, const tw_statement *assignment)
+void tw_swaps_after(tw_swaps *swaps, const tw_statement *assignment)
 {
     int id = assignment->stage->target->id;
-    field *f = &w->fields[id];
+    field *f = &swaps->fields[id];
     f->holder = TW_NONE;
-    w->tensors[id] = f->own;
-    if (w->donor != TW_NONE)
-        w->tensors[w->donor] = w->fields[w->donor].own;
-    if (!w->is_twinned)
+    swaps->tensors[id] = f->own;
+    if (swaps->donor != TW_NONE)
+        swaps->tensors[swaps->donor] = swaps->fields[swaps->donor].own;
+    if (!swaps->is_twinned)
         return;
     if (!f->keeps_edge)
-        copy_edges(w, &f->own, f->twin, assignment->stage);
-    add_swap(w, f->own.storage, f->twin->storage);
-    unite(w, id, id);
+        copy_edges(swaps, &f->own, f->twin, assignment->stage);
+    add_swap(swaps, f->own.storage, f->twin->storage);
+    unite(swaps, id, id);
 }
 
 static void add_member(tw_swaps *w, tw_settling *settling, int storage, int source)
@@ -433,11 +382,11 @@ static void settle(tw_swaps *w, int family)
     w->steps->steps[w->steps->step_count - 1].settling = settling;
 }
 
-void tw_swaps_close(tw_swaps *w)
+void tw_swaps_close(tw_swaps *swaps)
 {
-    for (int t = 0; t < w->homes->program->tensor_count; t++) {
-        w->tensors[t] = w->fields[t].own;
-        if (w->fields[t].family == t)
-            settle(w, t);
+    for (int t = 0; t < swaps->homes->program->tensor_count; t++) {
+        swaps->tensors[t] = swaps->fields[t].own;
+        if (swaps->fields[t].family == t)
+            settle(swaps, t);
     }
 }

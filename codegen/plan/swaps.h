@@ -12,9 +12,6 @@
 
 typedef struct tw_swaps tw_swaps;
 
-/* Gives scratch tensors that a loop copies to or from an argument the strides of that argument. */
-void tw_swaps_align(tw_block block, tw_home *tensors, tw_steps *steps);
-
 /* Call this before the loop's first step. `tensors` are those of `homes`, and follow the swaps. */
 tw_swaps *tw_swaps_open(tw_arena *arena, const tw_homes *homes, tw_home *tensors,
                         const tw_statement *loop, tw_steps *steps);

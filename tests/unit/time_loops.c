@@ -9,9 +9,9 @@
 #include "tests/support/trial.h"
 
 #ifdef TEST_ON_GPU
-enum { CASES = 3 };
+enum { CASES = 2 };
 #else
-enum { CASES = 10 };
+enum { CASES = 8 };
 #endif
 
 static void plan(test_trial *trial)

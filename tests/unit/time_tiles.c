@@ -41,6 +41,7 @@ static void explain_says_why_a_loop_is_not_tiled(void **state)
     (void)state;
     static const char *const cases[][2] = {
         {"p[i,j] = p[i-1,j] + p[i,j+1]", "tiled in time: threads=1 depth="},
+        {"p[i,j] = p[i-1,j]\n      p[0,j] = p[1,j]", ", tiled in time: "},
         {"p[i,j] = p[i-1,j]\n    until: p[0,0] > 1", "since it holds a test, a loop or an emit"},
         {"u[i,j] += sum[k](A[i,k] * A[j,k] * t)", "since it holds a long sum"},
         {"u[0,j] = u[0,j-1] for interior", "since a statement stores an intermediate"},
