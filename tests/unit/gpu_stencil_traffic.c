@@ -180,15 +180,16 @@ static bool check_lattice(const lattice *l, bool is_parted)
         test_array_set(test_problem_array(&p, "steps"), 0, 2, 0);
     }
     test_require(test_problem_plan(&p, &(tw_settings){.untuned = true}, &err), &err);
-    int kernels = 0, last = 0;
-    for (int s = 0; s < p.executable->plan.step_count; s++) {
-        if (p.executable->actions[s].compiled && !p.executable->plan.steps[s].settling) {
+    const tw_executable *e = p.executable;
+    const tw_compiled_step *step = e->kernels;
+    int kernels = 0;
+    for (int s = 0; s < e->plan.step_count; s++) {
+        if (e->actions[s].compiled && !e->plan.steps[s].settling) {
             kernels++;
-            last = s;
+            step = e->actions[s].compiled;
         }
     }
     assert_int_equal(kernels, 1);
-    const tw_compiled_step *step = p.executable->actions[last].compiled;
     const tw_group *g = step->problem.group;
     const test_array *field = &p.arrays[0];
     double sites = (double)tw_axes_volume(field->extents + l->first, TW_AXIS(l->count) - 1) *
