@@ -206,21 +206,22 @@ static tw_status copy_back(const tw_slot *slot, void *original, void *copy, tw_e
 static tw_status launch_on_copies(tw_plan *plan, void *const *found, const bool *copied,
                                   tw_error *err)
 {
+    int count = plan->slot_count;
     void *data[plan->program->tensor_count + 1];
     memcpy(data, found, sizeof data);
-    input_copy copies[plan->slot_count + 1];
+    input_copy copies[count + 1];
     memset(copies, 0, sizeof copies);
     size_t total = 0;
     tw_status status = TW_OK;
-    for (int k = 0; status == TW_OK && k < plan->slot_count; k++)
+    for (int k = 0; status == TW_OK && k < count; k++)
         if (copied[k])
             status = copy_input(plan, &plan->slots[k], &data[k], &copies[k], &total, err);
     if (status == TW_OK)
         status = launch(plan, data, total, err);
-    for (int k = 0; status == TW_OK && k < plan->slot_count; k++)
+    for (int k = 0; status == TW_OK && k < count; k++)
         if (copied[k] && plan->slots[k].is_output)
             status = copy_back(&plan->slots[k], found[k], data[k], err);
-    for (int k = 0; k < plan->slot_count; k++)
+    for (int k = 0; k < count; k++)
         free(copies[k].base);
     return status;
 }
@@ -292,14 +293,16 @@ static inline tw_status find_source(tw_plan *plan, int k, void *const *data,
 tw_status tw_plan_run_with(tw_plan *plan, void *const *data, tw_array *const *arrays, void *stream,
                            tw_error *err)
 {
+    int count = plan->slot_count;
     void *found[plan->program->tensor_count + 1];
-    tw_residence *residences[plan->slot_count + 1];
+    tw_residence *residences[count + 1];
     memset(found, 0, sizeof found);
-    for (int k = 0; k < plan->slot_count; k++) {
+    for (int k = 0; k < count; k++) {
         TW_TRY(find_source(plan, k, data, arrays, &found[k], &residences[k], err));
         TW_TRY(check_alignment(&plan->slots[k], found[k], err));
     }
-    bool copied[plan->slot_count + 1];
+    bool copied[count + 1];
+    memset(copied, 0, sizeof copied);
     bool any;
     TW_TRY(find_copies(plan, found, copied, &any, err));
     if (plan->device) {
@@ -309,7 +312,7 @@ tw_status tw_plan_run_with(tw_plan *plan, void *const *data, tw_array *const *ar
     }
     if (plan->may_meet_device)
         TW_TRY(refuse_device_memory(plan, data, err));
-    for (int k = 0; (plan->has_arrays || arrays) && k < plan->slot_count; k++)
+    for (int k = 0; (plan->has_arrays || arrays) && k < count; k++)
         TW_TRY(fetch_array(plan, residences[k], plan->slots[k].use | (arrays && any ? TW_READS : 0),
                            err));
     return any ? launch_on_copies(plan, found, copied, err) : launch(plan, found, 0, err);

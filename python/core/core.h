@@ -87,8 +87,8 @@ tw_type tw_python_type_of(PyObject *array);
 /* Makes the args from a list of tilewright._arrays.Binding, or raises. */
 tw_args *tw_python_args(PyObject *document, const char *kernel, PyObject *bindings);
 
-PyObject *tw_python_allocate(PyObject *module, PyObject *args);
-PyObject *tw_python_tune_layout(PyObject *module, PyObject *args);
+PyObject *tw_python_allocate(PyObject *module, PyObject *call);
+PyObject *tw_python_tune_layout(PyObject *module, PyObject *call);
 
 uint8_t tw_python_dl_kind(tw_type type);
 PyObject *tw_python_dtype(tw_type type);
