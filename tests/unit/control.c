@@ -323,14 +323,14 @@ static void run_passes(size_t memory, int crew)
 /* An outer pass stores a temporary that the inner ones read, whichever thread takes them. */
 static void run_inner_passes(void)
 {
-    enum { ROWS = 3, PASSES = 1500, SIDE = 40 };
+    enum { OUTER = 3, PASSES = 1500, SIDE = 40 };
     static const char spec[] = "tensors: {x: 'f64[40]', y: 'f64[3, 1500, 40]'}\nequations:\n"
                                "- repeat: 0 <= s < 3\n"
                                "  do:\n"
                                "  - 'r[i] = sum[j](max(x[i] + s, x[j]))'\n"
                                "  - repeat: s <= t < 1500\n"
                                "    do: ['y[s,t,i] += sum[j](max(r[i], r[j]) + t)']\n";
-    static double x[SIDE], y[ROWS][PASSES][SIDE];
+    static double x[SIDE], y[OUTER][PASSES][SIDE];
     test_problem p;
     tw_error err;
     test_problem_open(&p, spec);
@@ -342,7 +342,7 @@ static void run_inner_passes(void)
     tw_threads_wake(2);
     test_require(tw_executable_call(p.executable, &(tw_call){.data = (void *[]){x, y}}, &err),
                  &err);
-    for (int s = 0; s < ROWS; s++)
+    for (int s = 0; s < OUTER; s++)
         for (int t = 0; t < PASSES; t++)
             for (int i = 0; i < SIDE; i++)
                 assert_true(y[s][t][i] == (t < s ? 0 : SIDE * (SIDE * s + t)));
