@@ -397,7 +397,7 @@ static const struct {
     bool takes_integers;
 } families[TEST_FAMILY_COUNT] = {
     {"contractions", draw_contraction, 14, true},
-    {"permutations", draw_permutation, 10, true},
+    {"permutations", draw_permutation, 8, true},
     {"reductions", draw_reduction, 7, true},
     {"in_place", draw_in_place, 2, false},
     {"energies", draw_energy, 2, false},
@@ -407,7 +407,7 @@ static const struct {
     {"assignments", draw_assignments, 4, true},
     {"scatters", draw_scatters, 2, true},
     {"emits", draw_emits, 1, true},
-    {"control", draw_control, 3, true},
+    {"control", draw_control, 5, true},
     {"networks", draw_network, 3, true},
     {"pipelines", draw_pipeline, 3, false},
     {"sites", draw_sites, 2, false},

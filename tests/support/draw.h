@@ -21,7 +21,8 @@ typedef struct {
     bool fractions;    /* float data need not be whole numbers */
     bool only_assigns; /* no output is added to or read first, so they may start as NaN */
     bool has_faults;   /* the run is meant to risk failing, so a subscript may be out of range */
-    bool is_capped;    /* it is worth planning under a tight cap on memory */
+    bool scatters_fractions; /* which a GPU adds in any order */
+    bool is_capped;          /* it is worth planning under a tight cap on memory */
     test_subscripts subscripts[TEST_MOST_DRAWN]; /* of T0, T1, ... */
 } test_drawn;
 

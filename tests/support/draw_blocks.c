@@ -154,7 +154,7 @@ static void round_off(script *s)
 
 static void control(script *s)
 {
-    static statement *const kinds[] = {loop, loop, loop, branch, call};
+    static statement *const kinds[] = {loop, loop, loop, branch, branch, call};
     (draw_one_in(s->d, 2) ? script_define : script_assign)(s);
     s->nests = true;
     kinds[draw_below(s->d, TW_COUNT(kinds))](s);

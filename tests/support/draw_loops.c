@@ -13,6 +13,7 @@ typedef struct {
     int rank, extents[MOST_RANK];
     bool has_rules;
     int temporaries;
+    bool has_sources;
 } drawing;
 
 static int below(drawing *d, int limit)
@@ -69,6 +70,7 @@ static void add_extra(drawing *d, const char *field, int choice)
     bool spreads = below(d, 2);
     tw_text_add(d->text, "      - ");
     if (choice == 0) {
+        d->has_sources = true;
         add_sparse_point(d, field, 0, spreads);
         tw_text_add(d->text, spreads ? " += wave[t,s] * pair[a]\n" : " += wave[t,s]\n");
     } else if (choice == 1) {
@@ -160,5 +162,6 @@ test_drawn test_draw_time_loop(uint64_t seed)
     tw_text_add(d.text, "    do:\n");
     for (int idioms = 1 + (below(&d, 3) == 0), unused = 7; idioms > 0; idioms--)
         add_idiom(&d, &unused);
+    drawn.scatters_fractions = d.has_sources;
     return drawn;
 }

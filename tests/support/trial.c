@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "tests/support/gpu.h"
 
 enum { MOST_DESCRIBED = 3 };
 
@@ -251,7 +252,7 @@ void test_trial_run(test_trial *trial, void (*plan)(test_trial *trial))
         }
         check_gaps(actual);
     }
-    if (hashes[0] != hashes[1])
+    if (hashes[0] != hashes[1] && !(drawn->scatters_fractions && test_gpu()))
         fail_msg("the second run gave other bits than the first");
     test_problem_close(&expected);
 }
