@@ -21,13 +21,26 @@ bool tw_homes_lie_alike(const tw_home *a, const tw_home *b, int rank)
            memcmp(a->strides, b->strides, sizeof *a->strides * (size_t)rank) == 0;
 }
 
+bool tw_home_rises(const tw_home *home, int rank)
+{
+    int rising[TW_MAX_AXES], count = tw_axes_by_stride(home->strides, TW_AXIS(rank) - 1, rising);
+    int64_t span = 0;
+    for (int k = 0; k < count; k++) {
+        int64_t most = home->extents[rising[k]] - 1;
+        if (most > 0 && home->strides[rising[k]] <= span)
+            return false;
+        span += home->strides[rising[k]] * most;
+    }
+    return true;
+}
+
 static void align_to(const tw_tensor *model, const tw_tensor *tensor, tw_home *tensors,
                      tw_steps *steps)
 {
     const tw_home *like = &tensors[model->id];
     tw_home *home = &tensors[tensor->id];
     if (model->role != TW_ROLE_ARGUMENT || !steps->storages[home->storage].bytes ||
-        like->buffer.low < 0 || !tw_home_is_compact(like, model->rank) ||
+        !tw_home_rises(like, model->rank) || !tw_home_is_compact(like, model->rank) ||
         tw_homes_lie_alike(like, home, model->rank))
         return;
     memcpy(home->strides, like->strides, sizeof home->strides);

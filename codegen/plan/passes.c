@@ -52,7 +52,7 @@ static void survey_steps(survey *v)
     }
 }
 
-static bool reads(const tw_step *step, int storage)
+bool tw_step_reads(const tw_step *step, int storage)
 {
     for (int b = 1; b < step->group.buffer_count; b++)
         if (step->storages[b] == storage)
@@ -72,7 +72,7 @@ static bool is_intermediate(const survey *v, int storage)
         plain = v->plan->steps[w->steps[k]].kind == TW_STEP_KERNEL &&
                 v->openers[w->steps[k]] == v->openers[w->steps[0]];
     for (int s = plain ? w->steps[0] : 0; plain && s < w->steps[w->count - 1]; s++)
-        plain = !reads(&v->plan->steps[s], storage);
+        plain = !tw_step_reads(&v->plan->steps[s], storage);
     return plain;
 }
 
@@ -124,7 +124,7 @@ static bool has_same_inputs(const tw_step *a, const tw_step *b)
     bool same = a->kind == TW_STEP_KERNEL && a->group.buffer_count == b->group.buffer_count &&
                 a->group.node_count == b->group.node_count;
     for (int k = 1; same && k < a->group.buffer_count; k++)
-        same = reads(b, a->storages[k]);
+        same = tw_step_reads(b, a->storages[k]);
     return same;
 }
 
@@ -242,7 +242,7 @@ static bool may_assign_first(const survey *v, int s, int loop)
     for (int k = 0; may && k < w->count; k++)
         may = w->steps[k] == s || w->steps[k] < loop || w->steps[k] > v->ends[loop];
     for (const tw_step *before = &v->plan->steps[loop + 1]; may && before <= step; before++)
-        may = before->kind == TW_STEP_KERNEL && !before->settling && !reads(before, tensor);
+        may = before->kind == TW_STEP_KERNEL && !before->settling && !tw_step_reads(before, tensor);
     return may;
 }
 

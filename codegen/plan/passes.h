@@ -8,4 +8,7 @@
 /* Computes equal intermediates once, and moves out of each loop what it does not change. */
 void tw_steps_improve(tw_arena *arena, const tw_program *program, tw_steps *steps);
 
+/* Whether a storage is among the inputs of a kernel. */
+bool tw_step_reads(const tw_step *step, int storage);
+
 #endif

@@ -194,6 +194,10 @@ static void visit(search *s, const binding *scope, const tw_expr *expr)
     }
     for (int i = 0; i < expr->count; i++)
         visit(s, scope, expr->args[i]);
+    for (int i = 0; expr->op == TW_OP_READ && expr->boundaries && i < expr->count; i++) {
+        visit(s, scope, expr->boundaries[i].low.value);
+        visit(s, scope, expr->boundaries[i].high.value);
+    }
     if (expr->op == TW_OP_READ && s->wanted[expr->tensor->id])
         note_touch(s, scope, expr->tensor->id, expr->args, expr->count, expr->boundaries);
     if (expr->op != TW_OP_TEMPORARY)

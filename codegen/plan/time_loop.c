@@ -6,6 +6,8 @@
 #include "base/numbers.h"
 #include "codegen/graph.h"
 #include "codegen/plan/grid_axes.h"
+#include "codegen/plan/levels.h"
+#include "codegen/plan/passes.h"
 
 enum { LONGEST_SUM = 1 << 10, MOST_STEPS = 64 };
 
@@ -126,12 +128,9 @@ static bool find_subscript(const tw_storage *storage, const tw_step *step, int a
     const tw_home *home = storage->home;
     int rising[TW_MAX_AXES];
     int count = tw_axes_by_stride(home->strides, TW_AXIS(storage->rank) - 1, rising);
-    int64_t span = 0, unit = tw_buffer_unit(&home->buffer);
-    for (int k = 0; k < count; k++) {
-        if (home->extents[rising[k]] > 1 && home->strides[rising[k]] <= span)
-            return false;
-        span += home->strides[rising[k]] * (home->extents[rising[k]] - 1);
-    }
+    int64_t unit = tw_buffer_unit(&home->buffer);
+    if (!tw_home_rises(home, storage->rank))
+        return false;
     for (int m = 0; m < step->move_count; m++)
         if (step->moves[m].buffer == 0 && step->moves[m].stride *
                                               tw_buffer_unit(&step->group.buffers[0]) %
@@ -193,6 +192,16 @@ static int find_statement(const finder *f, const tw_stage *stage)
     return TW_NONE;
 }
 
+/* Whether the box that a step writes follows a counter along an index. */
+static bool travels(const tw_step *step, const tw_index *index)
+{
+    int64_t first, extent;
+    bool moves = false;
+    for (int m = 0; m < step->move_count; m++)
+        moves |= step->moves[m].buffer == 0;
+    return moves && index && !tw_index_range(index, &first, &extent);
+}
+
 /* Where both grid axes are fused into one of the group's, the second is a part of the first. */
 static bool place_dense(const finder *f, const tw_step *step, int statement, tw_time_step *placed)
 {
@@ -206,7 +215,9 @@ static bool place_dense(const finder *f, const tw_step *step, int statement, tw_
             return false;
         if (axis == TW_NONE)
             continue;
-        if (tw_group_scatters(&step->group) || !place_along(output, step, axis, course))
+        if (tw_group_scatters(&step->group) ||
+            travels(step, f->matched[d].anchors[statement].index) ||
+            !place_along(output, step, axis, course))
             return false;
         if (d && course->axis != TW_NONE && course->axis == placed->along[0].axis)
             course->extent = placed->along[0].scale / course->scale;
@@ -234,6 +245,7 @@ static int find_point_axis(const tw_step *step, tw_point_list list, int64_t poin
     return TW_NONE;
 }
 
+/* A step reads its list from another storage if an outer loop has swapped it away. */
 static bool place_points(const finder *f, const tw_step *step, int statement, tw_time_step *placed)
 {
     const tw_index *index = NULL;
@@ -244,6 +256,7 @@ static bool place_points(const finder *f, const tw_step *step, int statement, tw
         if (!anchor->index)
             continue;
         if (!anchor->is_listed || (index && anchor->index != index) ||
+            !tw_step_reads(step, anchor->list.storage) ||
             !tw_index_range(anchor->index, &first, &placed->points))
             return false;
         index = anchor->index;

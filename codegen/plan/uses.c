@@ -48,14 +48,14 @@ static void visit(search *s, const tw_expr *expr)
 static void visit_block(search *s, tw_block block, const tw_statement *except)
 {
     for (const tw_statement *at = block.statements; at < block.statements + block.count; at++) {
+        if (at->counter)
+            visit_ranges(s, &at->counter, 1);
         if (at == except)
             continue;
         if (at->stage)
             visit_stage(s, at->stage);
         for (int k = 0; k < at->list_count; k++)
             visit(s, at->values[k]);
-        if (at->counter)
-            visit_ranges(s, &at->counter, 1);
         visit(s, at->condition);
         visit(s, at->until);
         visit_block(s, at->body, except);

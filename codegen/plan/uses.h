@@ -10,7 +10,8 @@ typedef struct {
     bool *reads, *writes;
 } tw_uses;
 
-/* Of a block, with all that is nested in it but for the statement `except`, which may be NULL. */
+/* Of a block, with all that is nested in it. Of the statement `except`, which may be NULL, only
+ * the bounds count. */
 tw_uses tw_uses_of_block(tw_arena *arena, const tw_program *program, tw_block block,
                          const tw_statement *except);
 
