@@ -210,12 +210,22 @@ static bool dies_at(const tw_swaps *w, int s, int tensor)
     return dies;
 }
 
+/* Whether the statement at `s` reads a tensor's memory, under its name or that of a stale one. */
+static bool reads_memory_of(const tw_swaps *w, int s, int tensor)
+{
+    bool reads = false;
+    for (int t = 0; t < w->homes->program->tensor_count; t++)
+        reads |= w->uses[s].reads[t] &&
+                 (w->fields[t].holder == TW_NONE ? t : w->fields[t].holder) == tensor;
+    return reads;
+}
+
 /* An old time level that the statement at `s` can overwrite as it reads it, or TW_NONE. */
 static int find_donor(const tw_swaps *w, int s)
 {
     const tw_stage *stage = w->loop->body.statements[s].stage;
     int id = stage->target->id;
-    if (box_share(stage) < 1 || (w->uses[s].reads[id] && w->fields[id].holder == TW_NONE))
+    if (box_share(stage) < 1 || reads_memory_of(w, s, id))
         return TW_NONE;
     for (int t = 0; t < w->homes->program->tensor_count; t++) {
         if (t == id || !w->uses[s].reads[t] || !may_give(w, t, id) || !dies_at(w, s, t))

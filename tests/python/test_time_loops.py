@@ -44,6 +44,18 @@ def test_a_temp_that_only_the_bounds_read_keeps_its_value():
     compare(equations, {"u": np.arange(4) * 5}, {"n": "i64[4] temp"})
 
 
+def test_a_target_that_holds_one_of_its_inputs():
+    equations = """
+        - repeat: 3
+          do: |
+            old[i] = u[i]
+            old[i] = u[i]/2 + w[i]
+            u[i] = old[i] + 1
+            w[i] = old[i] * 2
+    """
+    compare(equations, {"u": data(16), "w": data(16, seed=1)}, {"old": "f64[16]"})
+
+
 def test_a_boundary_value_that_the_loop_assigns():
     equations = f"""
         - repeat: 8
