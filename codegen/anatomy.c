@@ -135,8 +135,6 @@ static void find_stages(tw_anatomy *anatomy)
     memset(states, UNSEEN, sizeof states);
     states[anatomy->root] = SEEN;
     tw_axes components = tw_group_components(g); /* which share their values within a box */
-    bool is_regular[g->node_count];
-    tw_indices_mark(g, is_regular);
     for (int n = anatomy->root; n >= 0; n--) {
         const tw_node *node = &g->nodes[n];
         if (states[n] == UNSEEN || !node->uses)
@@ -152,9 +150,7 @@ static void find_stages(tw_anatomy *anatomy)
         }
         bool adds = node->kind == TW_NODE_APPLY && (node->op == TW_OP_ADD || node->op == TW_OP_SUB);
         bool shifts = node->kind == TW_NODE_STAGE && !tw_shift_is_zero(&g->shifts[node->which]);
-        int first = node->kind == TW_NODE_GATHER && is_regular[n]; /* scalars find its offset */
-        for (int i = first; node->kind != TW_NODE_REDUCE && i < 3 && node->args[i] != TW_NONE;
-             i++) {
+        for (int i = 0; node->kind != TW_NODE_REDUCE && i < 3 && node->args[i] != TW_NONE; i++) {
             const tw_node *arg = &g->nodes[node->args[i]];
             bool fuses = adds && arg->kind == TW_NODE_APPLY && arg->op == TW_OP_MUL;
             states[node->args[i]] = (char)tw_max(states[node->args[i]], fuses    ? ADDED_PRODUCT
@@ -162,6 +158,25 @@ static void find_stages(tw_anatomy *anatomy)
                                                                                  : SEEN);
         }
     }
+}
+
+/* Scalars find a regular gather's offset, so its stages gain nothing. Only the last can go, since
+ * stored schedules number the others. */
+static void drop_offsets(tw_anatomy *anatomy)
+{
+    const tw_group *g = anatomy->group;
+    bool is_regular[g->node_count], is_value[anatomy->root + 1];
+    tw_indices_mark(g, is_regular);
+    memset(is_value, 0, sizeof is_value);
+    is_value[anatomy->root] = true;
+    for (int n = anatomy->root; n >= 0; n--) {
+        const tw_node *node = &g->nodes[n];
+        int first = node->kind == TW_NODE_GATHER && is_regular[n];
+        for (int i = first; is_value[n] && i < 3 && node->args[i] != TW_NONE; i++)
+            is_value[node->args[i]] = true;
+    }
+    while (anatomy->stage_count && !is_value[anatomy->stages[anatomy->stage_count - 1].node])
+        anatomy->stage_count--;
 }
 
 /* The axis along which an access is densest, if it moves along them all; or no axis. */
@@ -246,6 +261,7 @@ void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anato
     anatomy->lanes = count_lanes(anatomy, live);
     find_stages(anatomy);
     find_turned_reads(anatomy, live);
+    drop_offsets(anatomy);
     anatomy->leader = find_leader(anatomy);
 }
 

@@ -225,3 +225,14 @@ def test_the_library_exports_only_its_header(build):
     exported = {line.split()[-1] for line in listing.decode().splitlines() if " T " in line}
     header = (Path(__file__).parents[2] / "include/tilewright.h").read_text()
     assert exported == set(re.findall(r"^TW_API[^(]*?(\w+)\(", header, re.MULTILINE))
+
+
+def test_an_offset_keeps_its_stage_number_unless_it_is_last(cli):
+    """Stored schedules refer to stages by position."""
+    for formula, stages in (("exp(w[j]) * u[i+t,j]", ["t", "w"]), ("u[i+t,j] * exp(w[j])", ["w"])):
+        Path("shift.yaml").write_text(
+            "tensors: {u: 'f32[16,24] periodic', w: 'f32[24]', y: 'f32[16,24]'}\n"
+            f"equations: [{{repeat: 0 <= t < 9, do: ['y[i,j] += {formula}']}}]"
+        )
+        said = cli("explain", "shift.yaml").stdout
+        assert re.findall(r"stage \d: +a formula of (\w)", said) == stages
