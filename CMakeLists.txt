@@ -19,7 +19,7 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 option(TW_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(TW_PYTHON "Build the Python package, if Python and NumPy are found" ON)
 if(TW_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()

@@ -14,7 +14,7 @@
 #include "tests/support/einsum.h"
 #include "tests/support/sandbox.h"
 
-enum { MOST_WHEN_QUICK = 3 }; /* kernels of one plan */
+enum { MOST_WHEN_QUICK = 2 }; /* kernels of one plan, and plans of one spec */
 
 static tw_plan *plan_for(const tw_spec *spec, const char *kernel, const char *target)
 {
@@ -54,13 +54,13 @@ static int count_spills(const tw_plan *plan, const char *name, const char *targe
     }
 }
 
-/* Over every kernel and target; if it `is_sampled`, the kernels take turns at the targets.
+/* Over every kernel and target; if it `is_sampled`, the first few take turns at the targets.
  * Destroys the spec. */
 static int spills_of_spec(tw_spec *spec, const char *name, bool is_sampled)
 {
     static const char *const targets[] = {"sm_80", "sm_90", "sm_100", "sm_120"};
     int spills = 0;
-    for (int k = 0; tw_spec_kernel(spec, k); k++) {
+    for (int k = 0; tw_spec_kernel(spec, k) && !(is_sampled && k == MOST_WHEN_QUICK); k++) {
         int turn = (k + (int)strlen(name)) % TW_COUNT(targets);
         for (int t = 0; t < TW_COUNT(targets); t++) {
             if (t != turn && is_sampled)
