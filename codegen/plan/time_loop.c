@@ -1,6 +1,7 @@
 /* Finds the grid of a loop, and where on it each kernel runs. */
 #include "codegen/plan/time_loop.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
@@ -280,6 +281,7 @@ static bool place_step(const finder *f, const tw_step *step, tw_time_step *place
         placed->along[d] = (tw_course){.extent = 1, .axis = TW_NONE, .scale = 1};
         if (d >= f->loop->axis_count)
             continue;
+        assert(f->matched[d].anchors);
         tw_interval by = f->matched[d].anchors[statement].by;
         placed->along[d].first = by.least;
         placed->along[d].spread = tw_round_up(by.most - by.least, f->loop->axes[d].grain);
