@@ -294,10 +294,10 @@ void tw_frame_store(const tw_frame *frame, const tw_site *site, tw_bundle values
         tw_id streams =
             tw_ir_scalar_by(ir, TW_IR_EQUAL, tw_ir_leaf(ir, TW_IR_PHASE, site->pointer), phase);
         plain = tw_ir_add_scaled(ir, plain, streams, -1);
-        tw_ir_if(ir, streams);
+        tw_ir_open_if(ir, streams);
         stream_windows(ir, windows.stores, windows.count, phase);
         tw_ir_close(ir);
-        tw_ir_if(ir, plain);
+        tw_ir_open_if(ir, plain);
     }
     for (int w = 0; w < windows.count; w++)
         tw_ir_statement(ir, windows.stores[w]);

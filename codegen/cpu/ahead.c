@@ -106,7 +106,8 @@ static void fetch_rims(const tw_tiling *tiling, const tw_site *site, int access,
         tw_frame beside = *later;
         tw_id side = tw_ir_add_scaled(ir, high, low, -1);
         beside.origin[axis] = tw_ir_add_scaled(ir, beside.origin[axis], side, rim);
-        tw_ir_if(ir, side);
+        if (!tw_ir_if(ir, side))
+            continue;
         tw_frame_prefetch(&beside, site, TW_IR_PREFETCH_FAR);
         tw_ir_close(ir);
     }

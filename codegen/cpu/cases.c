@@ -137,7 +137,7 @@ static void branch_by_rows(const branching *b, const tw_frame *frame)
         b->body(b->context, frame);
         return;
     }
-    tw_ir_if(ir, is_inside);
+    tw_ir_open_if(ir, is_inside);
     b->body(b->context, &inside);
     tw_ir_close(ir);
     run_unless(b, frame, is_inside);

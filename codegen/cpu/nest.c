@@ -284,7 +284,7 @@ tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_strid
     tw_components_look_ahead(ir, g, n->schedule->box);
     tw_tile whole = whole_tile(n);
 
-    tw_ir_if(ir, tw_ir_leaf(ir, TW_IR_FRESH, 0));
+    tw_ir_open_if(ir, tw_ir_leaf(ir, TW_IR_FRESH, 0));
     fill_stages(n, TW_AT_WHOLE, &whole);
     tw_ir_close(ir);
     tw_id task =

@@ -58,8 +58,8 @@ static void fetch_share(const tw_prefetcher *p, const tw_fetch *fetch, tw_id tic
     int64_t each = tw_divide_up(total, p->ticks);
     /* With more ticks than pieces, only every so many ticks fetch. */
     int64_t period = tw_max(p->ticks / total, 1);
-    tw_ir_if(ir, tw_ir_scalar_by(ir, TW_IR_EQUAL,
-                                 tw_ir_scalar_by(ir, TW_IR_REMAINDER, tick, period), 0));
+    tw_ir_open_if(ir, tw_ir_scalar_by(ir, TW_IR_EQUAL,
+                                      tw_ir_scalar_by(ir, TW_IR_REMAINDER, tick, period), 0));
     tw_id first = tw_ir_add_scaled(ir, tw_ir_int(ir, 0),
                                    tw_ir_scalar_by(ir, TW_IR_DIVIDE, tick, period), each);
     tw_id piece = tw_ir_loop(

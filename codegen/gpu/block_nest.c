@@ -61,7 +61,7 @@ static tw_id find_tile(tw_thread *t, tw_id number)
         tw_corner_move(t, &t->corner, axis, tile);
     }
     tw_id is_written = tw_corner_may_hold(t, &t->corner, tiling->anatomy->write_mask);
-    tw_ir_if(ir, tw_ir_scalar(ir, TW_IR_TIMES, is_needed, is_written));
+    tw_ir_open_if(ir, tw_ir_scalar(ir, TW_IR_TIMES, is_needed, is_written));
     return number;
 }
 

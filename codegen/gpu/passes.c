@@ -183,7 +183,7 @@ static void run_pass(const summing *s, tw_id step)
     }
     int mask = t->shape->tiling.anatomy->term_mask;
     if (mask != TW_NONE)
-        tw_ir_if(t->ir, tw_corner_may_hold(t, &corner, mask));
+        tw_ir_open_if(t->ir, tw_corner_may_hold(t, &corner, mask));
     if (!stride)
         add_pass(s, &corner);
     if (mask != TW_NONE)
@@ -202,7 +202,8 @@ static void end_chain(const summing *s, tw_id step, tw_bundle second)
     tw_ir *ir = s->t->ir;
     tw_id done = tw_ir_offset(ir, step, 1), left = tw_ir_add_scaled(ir, s->count, done, -1);
     tw_id over = tw_ir_scalar_by(ir, TW_IR_REMAINDER, done, s->t->shape->chain);
-    tw_ir_if(ir, tw_ir_scalar_by(ir, TW_IR_LESS, tw_ir_scalar(ir, TW_IR_LEAST, over, left), 1));
+    tw_ir_open_if(ir,
+                  tw_ir_scalar_by(ir, TW_IR_LESS, tw_ir_scalar(ir, TW_IR_LEAST, over, left), 1));
     tw_bundle values = widen(s);
     tw_id zero = tw_ir_constant(ir, (tw_value){.type = s->t->group->nodes[s->t->group->term].type});
     for (int i = 0; i < (second.imag ? 2 : 1) * s->points; i++) {

@@ -119,7 +119,7 @@ void tw_stages_fill(tw_thread *t, const tw_corner *pass, tw_id slot, tw_id is_wa
         if (tile->is_async) {
             copy_stage(t, stage, &region, is_wanted);
         } else {
-            tw_ir_if(t->ir, is_wanted);
+            tw_ir_open_if(t->ir, is_wanted);
             compute_stage(t, stage, &region);
             tw_ir_close(t->ir);
         }

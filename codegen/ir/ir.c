@@ -235,12 +235,17 @@ tw_id tw_ir_loop(tw_ir *ir, tw_id low, tw_id high)
     return loop->args[2];
 }
 
+void tw_ir_open_if(tw_ir *ir, tw_id condition)
+{
+    open_statement(ir, TW_IR_IF, condition, TW_NONE);
+}
+
 bool tw_ir_if(tw_ir *ir, tw_id condition)
 {
     int64_t known;
     if (tw_ir_is_int(ir, condition, &known) && !known)
         return false;
-    open_statement(ir, TW_IR_IF, condition, TW_NONE);
+    tw_ir_open_if(ir, condition);
     return true;
 }
 

@@ -167,7 +167,8 @@ void tw_ir_set(tw_ir *ir, tw_id variable, tw_id value);
 /* Each opens a block that tw_ir_close ends. A loop returns its counter, which is a constant if it
  * runs once. An `if` that is known to be false opens nothing, and returns false. */
 tw_id tw_ir_loop(tw_ir *ir, tw_id low, tw_id high);
-bool tw_ir_if(tw_ir *ir, tw_id condition);
+__attribute__((warn_unused_result)) bool tw_ir_if(tw_ir *ir, tw_id condition);
+void tw_ir_open_if(tw_ir *ir, tw_id condition); /* whatever the condition */
 void tw_ir_close(tw_ir *ir);
 
 /* Scalars, with constants folded. */

@@ -234,17 +234,21 @@ static tw_status take_copy(const tw_conversion *c, int slot, void *stream, void 
     return TW_OK;
 }
 
-static tw_status run_on_copies(const tw_conversion *c, tw_executable *executable,
-                               const tw_call *call, void **bases, tw_error *err)
+static tw_status take_copies(const tw_conversion *c, void *stream, void **data, void **bases,
+                             tw_error *err)
 {
-    void *data[c->plan->program->tensor_count];
-    memcpy(data, call->data, sizeof data);
-    for (const field *f = c->fields; f < c->fields + c->field_count; f++) {
-        TW_TRY(take_copy(c, f->slot, call->stream, &data[f->slot], &bases[f - c->fields], err));
+    for (const field *f = c->fields; f < c->fields + c->field_count; f++)
+        TW_TRY(take_copy(c, f->slot, stream, &data[f->slot], &bases[f - c->fields], err));
+    return TW_OK;
+}
+
+static tw_status run_on_copies(const tw_conversion *c, tw_executable *executable,
+                               const tw_call *call, void **data, tw_error *err)
+{
+    for (const field *f = c->fields; f < c->fields + c->field_count; f++)
         if (f->in.executable)
             TW_TRY(
                 tw_permutation_run(&f->in, data[f->slot], call->data[f->slot], call->stream, err));
-    }
     tw_call inner = *call;
     inner.data = data;
     inner.copies += c->bytes;
@@ -267,16 +271,23 @@ tw_status tw_conversion_call(tw_conversion *c, const tw_call *call, tw_error *er
     tw_executable *executable = other ? other : c->plan->executable;
     if ((other ? !c->leader : c->leader) == DIRECT)
         return tw_executable_call(executable, call, err);
-    void *bases[c->field_count];
+    void *bases[c->field_count], *data[c->plan->program->tensor_count];
+    memcpy(data, call->data, sizeof data);
     memset(bases, 0, sizeof bases);
-    tw_status status = run_on_copies(c, executable, call, bases, err);
+    tw_status status = take_copies(c, call->stream, data, bases, err);
+    bool has_room = status == TW_OK;
+    if (has_room)
+        status = run_on_copies(c, executable, call, data, err);
     for (int f = 0; f < c->field_count; f++) {
         if (device)
             tw_device_give_back(device, bases[f], call->stream);
         else
             free(bases[f]);
     }
-    return status;
+    if (has_room || !may_change)
+        return status;
+    tw_executable *direct = c->leader == DIRECT ? c->plan->executable : find_other(c, scalars);
+    return direct ? tw_executable_call(direct, call, err) : status;
 }
 
 void tw_conversion_explain(const tw_conversion *c, tw_text *text)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -148,6 +149,23 @@ def test_a_long_loop_converts_and_a_short_one_does_not():
         arrays["v"] += 1
         expected = expect(kernel, arrays, steps=steps)
         assert_close(spec[kernel](**arrays, steps=steps), expected)
+
+
+def test_a_loop_runs_in_place_if_there_is_no_memory_for_its_copies():
+    text = "tensors: {v: 'f32[2048, 4096, 2]', steps: i32}\nequations:\n"
+    text += "  - repeat: steps\n    do: ['v[x,y,a] += 1']"
+    spec, v = tilewright.loads(text, layout="soa"), np.zeros((2048, 4096, 2), np.float32)
+    assert "converted on entry" in spec.explain(v=v, steps=17)
+    for steps in (17, 1):
+        spec(v=v, steps=steps)
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + v.nbytes // 2, limits[1]))
+    try:
+        spec(v=v, steps=17)
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+    assert (v == 35).all()
 
 
 def test_what_is_not_converted():
