@@ -155,12 +155,24 @@ static void only_a_stencil_beyond_the_caches_is_tiled_and_streamed(void **state)
     test_problem_close(&step.problem);
 }
 
+static void a_tile_one_box_wide_prefetches_ahead(void **state)
+{
+    (void)state;
+    test_step step;
+    test_step_open(&step, "u: f64[40, 100, 64] periodic | v: f64[40, 100, 64]",
+                   "v[i,j,k] = u[i-1,j,k] + u[i+1,j,k] + u[i,j-1,k] + u[i,j+1,k]");
+    tw_schedule s = parse(&step, "box=2:16 inner=1:1 outer=1:1 prefetch=8");
+    assert_true(count_in_source(&step, &s, "prefetch") > 0);
+    test_problem_close(&step.problem);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_rule_agrees_with_the_evaluator),
         cmocka_unit_test(no_rule_goes_a_lane_at_a_time),
         cmocka_unit_test(sliding_loads_a_row_once),
+        cmocka_unit_test(a_tile_one_box_wide_prefetches_ahead),
         cmocka_unit_test(only_a_stencil_beyond_the_caches_is_tiled_and_streamed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
