@@ -24,7 +24,8 @@ tw_number tw_number_constant(tw_ir *ir, tw_value value, bool with_imag)
 
 tw_bundle tw_totals_declare(tw_ir *ir, tw_op reducer, tw_type type, int count)
 {
-    tw_number start = tw_number_constant(ir, tw_reducer_identity(reducer, type), tw_type_is_complex(type));
+    tw_number start =
+        tw_number_constant(ir, tw_reducer_identity(reducer, type), tw_type_is_complex(type));
     tw_bundle variables = tw_bundle_create(ir, count, tw_type_is_complex(type));
     for (int v = 0; v < count; v++) {
         variables.real[v] = tw_ir_variable(ir, start.real);
@@ -50,7 +51,8 @@ tw_bundle tw_bundle_convert(tw_ir *ir, tw_bundle values, int count, tw_type type
     tw_bundle result = {0};
     for (int v = 0; v < count; v++) {
         tw_number args[3] = {tw_bundle_at(values, v)};
-        tw_bundle_put(ir, &result, count, v, tw_arithmetic_apply(ir, TW_OP_CAST, type, type, args, 0));
+        tw_bundle_put(ir, &result, count, v,
+                      tw_arithmetic_apply(ir, TW_OP_CAST, type, type, args, 0));
     }
     return result;
 }

@@ -165,7 +165,7 @@ tw_bundle tw_edges_choose(tw_scalars *s, int condition, tw_bundle yes, tw_bundle
     tw_ir *ir = s->formulas->ir;
     tw_bundle chosen = tw_bundle_create(ir, s->frame->vector_count, yes.imag);
     for (int v = 0; v < s->frame->vector_count; v++) {
-        tw_id truths[TW_MAX_LANES];
+        tw_id truths[TW_MAX_LANES] = {0};
         if (!find_truths(s, condition, v, truths))
             return (tw_bundle){0};
         chosen.real[v] = blend(ir, truths, tw_arithmetic_value(ir, yes.real[v], TW_I64),

@@ -91,10 +91,10 @@ typedef struct {
 /* Lists the sources of a frame's real parts, then those of any imaginary ones. */
 void tw_frame_sources(const tw_frame *frame, const tw_site *site, tw_whence *sources);
 
-/* Loads `count` vectors from the site's pointer, given a source for each of their lanes. If
+/* Loads `requests` vectors from the site's pointer, given a source for each of their lanes. If
  * `sparingly`, no element is loaded twice, even where that would save a shuffle. */
 tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_whence *sources,
-                       int count, bool sparingly);
+                       int requests, bool sparingly);
 
 /* The stores that would write a frame, in order of address, and the first point of each. */
 typedef struct {

@@ -68,6 +68,7 @@ bool tw_indices_mark(const tw_group *g, bool *marks)
 {
     tw_interval bounds[g->node_count + 1];
     bool is_shifted[g->node_count + 1], has_gather = false;
+    memset(bounds, 0, sizeof bounds);
     memset(is_shifted, 0, sizeof is_shifted);
     for (int n = 0; n < g->node_count; n++) {
         const tw_node *node = &g->nodes[n];

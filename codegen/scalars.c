@@ -99,6 +99,7 @@ static tw_scalar choose(const tw_scalars *s, tw_scalar truth, tw_scalar x, tw_sc
 
 static tw_scalar divide(tw_scalars *s, tw_scalar x, int64_t divisor, tw_axes uses)
 {
+    assert(divisor > 0); /* no other quotient has bounds */
     tw_ir *ir = s->formulas->ir;
     tw_interval laps = {tw_divide_down(range_of(x).least, divisor),
                         tw_divide_down(range_of(x).most, divisor)};

@@ -39,7 +39,7 @@ tw_scalars tw_scalars_start(const tw_formulas *formulas, const tw_frame *frame);
 /* The value of a node at a point that the frame holds. */
 tw_scalar tw_scalars_get(tw_scalars *scalars, int node, int point);
 
-tw_id tw_scalar_id(tw_ir *ir, tw_scalar scalar);
+tw_id tw_scalar_id(tw_ir *ir, tw_scalar x);
 
 /* Notes that `id` lies within `bounds` wherever the frame is used. */
 void tw_frame_learn(tw_frame *frame, tw_id id, tw_interval bounds);

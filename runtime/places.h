@@ -2,6 +2,8 @@
 #ifndef TW_RUNTIME_PLACES_H
 #define TW_RUNTIME_PLACES_H
 
+#include <assert.h>
+
 #include "codegen/plan/steps.h"
 
 /* One for each storage. That of a list, or of a crew's private storage, means nothing. */
@@ -12,6 +14,7 @@ typedef struct {
 
 static inline void tw_places_swap(tw_place_of *places, int a, int b)
 {
+    assert(places); /* a plan with swaps has them */
     char *first = places[a].now;
     places[a].now = places[b].now;
     places[b].now = first;

@@ -98,7 +98,7 @@ tw_writing tw_writing_start(tw_arena *arena, const tw_homes *homes, const tw_sta
 static int read_old(const tw_writing *w)
 {
     tw_builder *b = w->points.b;
-    if (w->output->is_blank)
+    if (w->stage->target && w->output->is_blank)
         return tw_home_read(b, &b->homes->tensors[w->stage->target->id], w->subscripts, w->rank);
     return tw_graph_leaf(b->graph, TW_NODE_READ, w->output->buffer.type, 0);
 }

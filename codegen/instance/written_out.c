@@ -1,4 +1,5 @@
 /* Converts a formula once for each value of the indices that are unrolled. */
+#include <assert.h>
 #include <string.h>
 
 #include "codegen/components.h"
@@ -38,6 +39,7 @@ static const tw_scope *bind_values(tw_builder *b, const tw_scope *s, const tw_in
 {
     for (int i = count - 1; i >= 0; i--) {
         int extent = count_values(&indices[i], 1);
+        assert(extent > 0); /* or there would be no combination */
         int64_t value = indices[i]->low->constant.integer + number % extent;
         s = tw_scope_bind(b, s, indices[i], tw_form_constant(b, value));
         number /= extent;
@@ -129,7 +131,8 @@ static int read_in_place(tw_builder *b, const components *c, int number, int val
         if (!live[n] || node->kind != TW_NODE_READ || !node->which || tw_node_buffer(g, node) != 0)
             continue;
         const tw_access *read = &g->accesses[node->which];
-        if (read->offset != own.offset || memcmp(read->strides, own.strides, sizeof own.strides))
+        if (read->offset != own.offset ||
+            memcmp(read->strides, own.strides, sizeof own.strides) != 0)
             return value;
         found = n;
     }

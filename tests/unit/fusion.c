@@ -91,8 +91,8 @@ static void only_a_large_stencil_that_shares_a_temporary_is_cut(void **state)
     assert_int_equal(plan(&problem, "'v[i] = u[i-1] + u[i+2]'", &steps, NULL), TW_OK);
     assert_int_equal(steps.step_count, 1);
     test_problem_close(&problem);
-    assert_int_equal(plan(&problem, "'f[i] = u[i] * u[i+1]', 'v[i] = f[i-1] + f[i+1]'", &steps, NULL),
-                     TW_OK);
+    assert_int_equal(
+        plan(&problem, "'f[i] = u[i] * u[i+1]', 'v[i] = f[i-1] + f[i+1]'", &steps, NULL), TW_OK);
     assert_int_equal(steps.step_count, 3);
     const tw_group *interior = &steps.steps[2].group;
     assert_int_equal(interior->extents[0], 50000 - 3);

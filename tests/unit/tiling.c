@@ -312,8 +312,7 @@ static void diagonal_blocks_share_their_slices_and_blocks_go_last(void **state)
     const tw_program *tiled = fuse(&problem, "avx2", (tw_fusion_options){.threads = 1}).program;
     /* Two slices below the diagonal and one on it; and again if the last block is short. */
     assert_int_equal(count_writers(tiled->body, "g", &slice) % 3, 0);
-    assert_int_equal(slice->extents[0], 10);
-    assert_int_equal(slice->extents[1], 10);
+    assert_true(slice && slice->extents[0] == 10 && slice->extents[1] == 10);
     test_problem_close(&problem);
 }
 
