@@ -38,9 +38,10 @@ def test_bench_and_the_tuner_agree_on_the_time(cli, emulator):
 
 
 def test_a_cublas_winner_needs_the_same_cublas(cli, emulator):
-    """The emulator's cuBLAS is much faster than its kernels."""
-    for budget in ("2s", "10s", "60s"):  # a busy machine may not get to it in time
-        cli("tune", *PROBLEM, "--budget", budget, **emulator)
+    """cuBLAS is tried early and beats the first kernels, but a long search may overtake it."""
+    for attempt in range(12):  # a busy machine takes longer to get to it
+        cli("cache", "clear")
+        cli("tune", *PROBLEM, "--budget", f"{0.3 * 1.4**attempt:.2f}s", **emulator)
         if "blas      cuBLAS 13." in cli("cache", "list").stdout:
             break
     assert "blas=yes" in cli("explain", *PROBLEM, **emulator).stdout
