@@ -103,6 +103,18 @@ static tw_bundle combine(walk *w, place *at, tw_op op, tw_bundle left, int n, bo
     return result;
 }
 
+static TW_OWN_FRAME tw_bundle negate(walk *w, place *at, int n)
+{
+    tw_type type = w->formulas->group->nodes[n].type;
+    tw_bundle values = evaluate(w, at, n), result = {0};
+    for (int v = 0, count = at->frame.vector_count; v < count; v++) {
+        tw_number args[3] = {tw_bundle_at(values, v), {TW_NONE, TW_NONE}, {TW_NONE, TW_NONE}};
+        tw_bundle_put(w->ir, &result, count, v,
+                      tw_arithmetic_apply(w->ir, TW_OP_NEG, type, type, args, 0));
+    }
+    return result;
+}
+
 static tw_bundle apply(walk *w, place *at, const tw_node *node)
 {
     const int *args = node->args;
@@ -110,6 +122,8 @@ static tw_bundle apply(walk *w, place *at, const tw_node *node)
         return combine(w, at, node->op, evaluate(w, at, args[0]), args[1], false);
     if (node->op == TW_OP_ADD && is_fusable_product(w, args[0]))
         return combine(w, at, node->op, evaluate(w, at, args[1]), args[0], false);
+    if (node->op == TW_OP_SUB && is_fusable_product(w, args[0]))
+        return combine(w, at, TW_OP_ADD, negate(w, at, args[1]), args[0], false);
     tw_bundle operands[3] = {{0}}, result = {0};
     if (tw_node_chooses_by_index(node)) {
         tw_bundle yes = evaluate(w, at, args[1]), no = evaluate(w, at, args[2]);

@@ -37,9 +37,24 @@ static const char *find_obstacle(const tw_executable *e, int s, const tw_time_lo
     return NULL;
 }
 
-static void tile_loop(tw_executable *e, int s, const tw_time_loop *loop,
-                      const tw_settings *settings)
+/* An axis that neither tiles nor threads would cut leaves the grid. Kernels then know where it
+ * ends, and if it wraps it needs no gap. */
+static void drop_uncut_axis(tw_executable *e, int s, tw_time_loop *loop,
+                            const tw_settings *settings)
 {
+    tw_time_tiles tiles = tw_time_tiles_choose(loop, &e->target, settings->threads, settings->seed);
+    int pieces[TW_GRID_AXES];
+    tw_time_tiles_cut(loop, &tiles, pieces);
+    tw_time_loop narrow;
+    if (loop->axis_count > 1 && pieces[1] == 1 &&
+        tiles.tile[1] == loop->axes[1].high - loop->axes[1].low &&
+        !tw_time_loop_find(&e->arena, &e->plan, s, e->actions[s].end, 1, &narrow))
+        *loop = narrow;
+}
+
+static void tile_loop(tw_executable *e, int s, tw_time_loop *loop, const tw_settings *settings)
+{
+    drop_uncut_axis(e, s, loop, settings);
     tw_tiled_loop *tiled = e->actions[s].tiled = TW_NEW(&e->arena, tw_tiled_loop, 1);
     *tiled = (tw_tiled_loop){
         *loop, tw_time_tiles_choose(loop, &e->target, settings->threads, settings->seed),
@@ -79,7 +94,8 @@ void tw_executable_tile_loops(tw_executable *e, const tw_settings *settings)
             continue;
         }
         tw_time_loop loop;
-        const char *reason = tw_time_loop_find(&e->arena, &e->plan, s, e->actions[s].end, &loop);
+        const char *reason =
+            tw_time_loop_find(&e->arena, &e->plan, s, e->actions[s].end, TW_GRID_AXES, &loop);
         reason = reason ? reason : find_obstacle(e, s, &loop, settings);
         if (reason)
             tw_steps_note(&e->arena, &e->plan,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "codegen/components.h"
 #include "codegen/indices.h"
 #include "codegen/scalars.h"
 
@@ -189,6 +190,8 @@ void tw_cases_each(const tw_formulas *formulas, const tw_frame *frame, int root,
             if (node->args[i] != TW_NONE)
                 live[node->args[i]] = true;
     }
+    if (root == g->result) /* a component's formula has only the vectors of its own sites */
+        statements /= (int)tw_axes_volume(frame->grid->box, tw_group_components(g));
     b.is_large = statements > LARGE_BODY;
     bool is_whole = true;
     TW_EACH_AXIS (axis, frame->grid->axes)

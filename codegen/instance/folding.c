@@ -141,9 +141,45 @@ int tw_fold(tw_builder *b, tw_op op, tw_type type, int x, int y, bool is_free)
     return op == TW_OP_NEG ? turn(b, x, 2) : TW_NONE;
 }
 
-static int add_terms(tw_builder *b, int x, int y)
+/* Whether the terms are reals, and none is a constant or would make a multiply-add. */
+static bool are_plain(tw_builder *b, const turned *terms, int count)
 {
-    return tw_fold(b, TW_OP_ADD, tw_node_at(b, x)->type, x, y, true);
+    bool are = !tw_type_is_complex(tw_node_at(b, terms[0].node)->type);
+    for (int k = 0; are && k < count; k++) {
+        int n = split(b, terms[k].node).node;
+        are = !is_constant(b, n) && !tw_node_applies(tw_node_at(b, n), TW_OP_MUL);
+    }
+    return are;
+}
+
+/* Adds neighbours, down to two terms. A tree is done sooner than a chain, and sums that differ in
+ * the signs of whole pairs, as the moments of a lattice do, share those. */
+static int pair_up(tw_builder *b, turned *terms, int count)
+{
+    for (; count > 2; count = (count + 1) / 2) {
+        for (int k = 0; k < count; k += 2) {
+            turned sum = split(b, terms[k].node);
+            sum.turns += terms[k].turns;
+            if (k + 1 < count)
+                sum.node =
+                    add(b, sum.node, terms[k + 1].node, (terms[k + 1].turns - sum.turns) & 3);
+            terms[k / 2] = sum;
+        }
+    }
+    return count;
+}
+
+static int add_all(tw_builder *b, turned *terms, int count)
+{
+    count = are_plain(b, terms, count) ? pair_up(b, terms, count) : count;
+    int sum = terms[0].turns ? turn(b, terms[0].node, terms[0].turns) : terms[0].node;
+    for (int k = 1; k < count; k++) {
+        int known = terms[k].turns
+                        ? TW_NONE
+                        : work_out(b, TW_OP_ADD, tw_node_at(b, sum)->type, sum, terms[k].node);
+        sum = known != TW_NONE ? known : add(b, sum, terms[k].node, terms[k].turns);
+    }
+    return sum;
 }
 
 /* Joins to term `first` the later ones that have its divisor, or one of its complex factors: for
@@ -155,29 +191,34 @@ static void collect(tw_builder *b, int *terms, int first, int count, int side)
     if (!(tw_node_applies(&node, TW_OP_DIV) && side == 1) &&
         !(tw_node_applies(&node, TW_OP_MUL) && tw_type_is_complex(node.type)))
         return;
-    int rest = TW_NONE;
+    turned *rests = TW_NEW(b->arena, turned, count);
+    int found = 0;
+    rests[found++] = (turned){node.args[!side], own.turns};
     for (int k = first + 1; k < count; k++) {
         turned term = split(b, terms[k]);
         tw_node other = *tw_node_at(b, term.node);
         if (!tw_node_applies(&other, node.op) || other.args[side] != node.args[side])
             continue;
-        rest = add(b, rest == TW_NONE ? turn(b, node.args[!side], own.turns) : rest,
-                   other.args[!side], term.turns);
+        rests[found++] = (turned){other.args[!side], term.turns};
         terms[k] = tw_make_real(b, node.type, 0);
     }
-    if (rest != TW_NONE)
-        terms[first] = scale(b, node.op, side ? rest : node.args[0], side ? node.args[1] : rest);
+    if (found == 1)
+        return;
+    int rest = add_all(b, rests, found);
+    terms[first] = scale(b, node.op, side ? rest : node.args[0], side ? node.args[1] : rest);
 }
 
 int tw_fold_sum(tw_builder *b, int *terms, int count)
 {
-    int sum = TW_NONE;
+    turned *kept = TW_NEW(b->arena, turned, count);
+    int found = 0;
     for (int k = 0; k < count; k++) {
         for (int side = 0; side < 2; side++)
             collect(b, terms, k, count, side);
-        sum = k ? add_terms(b, sum, terms[k]) : terms[k];
+        if (!is_number(b, terms[k], 0, 0))
+            kept[found++] = (turned){terms[k], 0};
     }
-    return sum;
+    return found ? add_all(b, kept, found) : terms[0];
 }
 
 bool tw_truth_may_hold(const tw_builder *b, int *truth)

@@ -1,5 +1,6 @@
 /* Places values that share their work. One after another, the first would keep all that they share
- * in registers until the last; so each goes through its work at the same pace as the others. */
+ * in registers until the last; so each goes through its work at the same pace as the others. If
+ * they share little, that needs more registers, and each is left to land just before its store. */
 #include <stdlib.h>
 
 #include "codegen/ir/ir.h"
@@ -39,15 +40,48 @@ static int by_time(const void *a, const void *b)
     return x->time != y->time ? (x->time < y->time ? -1 : 1) : x->id - y->id;
 }
 
-/* So long a body hides the next one's loads from the processor, and prefetches that came all at
- * once would stall it. */
-static void fetch_ahead(tw_ir *ir, const tw_ir_node *load)
+/* A rehearsal of placing values. */
+typedef struct {
+    const tw_ir *ir;
+    int *made, *used; /* by node: the step that makes it and the last that uses it, from 1 */
+    int steps;
+} rehearsal;
+
+static void rehearse(rehearsal *r, tw_id id)
 {
-    if (load->code != TW_IR_LOAD || !ir->pointers[load->pointer].ahead)
+    if (id == TW_NONE || r->made[id])
         return;
-    tw_ir_node fetch = tw_ir_memory(ir, TW_IR_PREFETCH_FAR, load->pointer, load->args[0]);
-    fetch.number += load->number + ir->pointers[load->pointer].ahead;
-    tw_ir_statement(ir, fetch);
+    const tw_ir_node *node = r->ir->nodes[id];
+    if (node->is_placed || node->form == TW_IR_SCALAR || node->code == TW_IR_CONSTANT)
+        return;
+    for (int i = 0; i < 4; i++)
+        rehearse(r, node->args[i]);
+    r->made[id] = ++r->steps;
+    for (int i = 0; i < 4; i++)
+        if (node->args[i] != TW_NONE)
+            r->used[node->args[i]] = r->steps;
+}
+
+/* The most values that are live at once, if the turns are placed and then the roots. */
+static int count_live(const tw_ir *ir, const turn *turns, int listed, const tw_id *roots, int count)
+{
+    rehearsal r = {ir, TW_NEW(ir->arena, int, ir->node_count),
+                   TW_NEW(ir->arena, int, ir->node_count), 0};
+    for (int k = 0; k < listed + count; k++)
+        rehearse(&r, k < listed ? turns[k].id : roots[k - listed]);
+    for (int k = 0; k < count; k++)
+        if (roots[k] != TW_NONE)
+            r.used[roots[k]] = r.steps + 1;
+    int *changes = TW_NEW(ir->arena, int, r.steps + 2), most = 0;
+    for (tw_id id = 0; id < ir->node_count; id++) {
+        changes[r.made[id]]++;
+        changes[r.used[id]] -= r.made[id] > 0;
+    }
+    for (int step = 1, live = 0; step <= r.steps; step++) {
+        live += changes[step];
+        most = live > most ? live : most;
+    }
+    return most;
 }
 
 void tw_ir_interleave(tw_ir *ir, const tw_id *roots, int count)
@@ -69,8 +103,9 @@ void tw_ir_interleave(tw_ir *ir, const tw_id *roots, int count)
         if (turns[id].time > 0)
             turns[listed++] = turns[id];
     qsort(turns, (size_t)listed, sizeof *turns, by_time);
-    for (int k = 0; k < listed; k++) {
+    if (!ir->threads &&
+        count_live(ir, NULL, 0, roots, count) < count_live(ir, turns, listed, roots, count))
+        return;
+    for (int k = 0; k < listed; k++)
         tw_ir_compute(ir, turns[k].id);
-        fetch_ahead(ir, ir->nodes[turns[k].id]);
-    }
 }

@@ -140,6 +140,17 @@ tw_id tw_ir_value(tw_ir *ir, tw_ir_node node)
     return *slot - 1;
 }
 
+/* A long body hides the next one's loads from the processor, and prefetches that came all at once
+ * would stall it. */
+static void fetch_ahead(tw_ir *ir, const tw_ir_node *load)
+{
+    if (load->code != TW_IR_LOAD || !ir->pointers[load->pointer].ahead)
+        return;
+    tw_ir_node fetch = tw_ir_memory(ir, TW_IR_PREFETCH_FAR, load->pointer, load->args[0]);
+    fetch.number += load->number + ir->pointers[load->pointer].ahead;
+    tw_ir_statement(ir, fetch);
+}
+
 void tw_ir_compute(tw_ir *ir, tw_id id)
 {
     if (id == TW_NONE || ir->nodes[id]->is_placed)
@@ -156,6 +167,7 @@ void tw_ir_compute(tw_ir *ir, tw_id id)
     else
         ir->nodes[block->last]->next = id;
     block->last = id;
+    fetch_ahead(ir, node);
 }
 
 tw_id tw_ir_statement(tw_ir *ir, tw_ir_node node)

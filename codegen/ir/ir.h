@@ -119,7 +119,7 @@ typedef struct {
     bool streams;      /* on a GPU, what is stored there is the first to leave the cache */
     bool is_written;   /* of a kernel's parameters, besides the first if it has no callees */
     bool is_unaligned; /* only single elements can be taken from it */
-    int64_t ahead;     /* unless 0, tw_ir_interleave prefetches so many reals past each load */
+    int64_t ahead;     /* unless 0, each load also prefetches so many reals further on */
 } tw_ir_pointer;
 
 /* One function. Block 0 is its body. */
@@ -151,7 +151,8 @@ tw_id tw_ir_statement(tw_ir *ir, tw_ir_node node);
 /* Computes a value here at the latest, ahead of its first use. */
 void tw_ir_compute(tw_ir *ir, tw_id id);
 
-/* Likewise several, each at the same pace, so that what they share is soon done with. */
+/* Likewise several, each at the same pace, so that what they share is soon done with. On a
+ * processor it does nothing if one after another they would need fewer registers. */
 void tw_ir_interleave(tw_ir *ir, const tw_id *roots, int count);
 
 /* Adds a node that is in no block yet. */

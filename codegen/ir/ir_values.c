@@ -166,8 +166,26 @@ static bool is_negation(const tw_ir *ir, tw_id id)
     return ir->nodes[id]->code == TW_IR_APPLY && ir->nodes[id]->op == TW_OP_NEG;
 }
 
+/* The plainer value that `id` is the negative of, but for the sign of a zero; or TW_NONE. Opposite
+ * directions of a lattice share their work through it. */
+static tw_id find_opposite(tw_ir *ir, tw_id id)
+{
+    const tw_ir_node *node = ir->nodes[id];
+    if (is_negation(ir, id))
+        return node->args[0];
+    if (node->code != TW_IR_APPLY || (node->op != TW_OP_ADD && node->op != TW_OP_SUB))
+        return TW_NONE;
+    tw_id first = find_opposite(ir, node->args[0]);
+    return first == TW_NONE ? TW_NONE
+                            : tw_ir_apply(ir, node->op == TW_OP_ADD ? TW_OP_SUB : TW_OP_ADD, first,
+                                          node->args[1]);
+}
+
 tw_id tw_ir_apply(tw_ir *ir, tw_op op, tw_id a, tw_id b)
 {
+    tw_id opposite = op == TW_OP_MUL && a == b ? find_opposite(ir, a) : TW_NONE;
+    if (opposite != TW_NONE)
+        return tw_ir_apply(ir, op, opposite, opposite);
     if (op == TW_OP_NEG && is_negation(ir, a))
         return ir->nodes[a]->args[0];
     if (op == TW_OP_ADD && is_negation(ir, b))
@@ -196,6 +214,10 @@ tw_id tw_ir_fma(tw_ir *ir, bool negated, tw_id a, tw_id b, tw_id c)
         return tw_ir_fma(ir, !negated, ir->nodes[a]->args[0], b, c);
     if (is_negation(ir, b))
         return tw_ir_fma(ir, !negated, a, ir->nodes[b]->args[0], c);
+    bool hides_zeros = ir->nodes[c]->code == TW_IR_CONSTANT && ir->nodes[c]->real != 0;
+    tw_id opposite = hides_zeros ? find_opposite(ir, b) : TW_NONE;
+    if (opposite != TW_NONE)
+        return tw_ir_fma(ir, !negated, a, opposite, c);
     tw_ir_node node = tw_ir_blank(negated ? TW_IR_FNMA : TW_IR_FMA, ir->nodes[a]->type);
     node.args[0] = a;
     node.args[1] = b;

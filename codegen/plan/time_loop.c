@@ -97,7 +97,7 @@ static int find_leader(const tw_loop_body *body)
 }
 
 /* Takes the slowest axes that will do. */
-static const char *find_axes(finder *f)
+static const char *find_axes(finder *f, int most)
 {
     enum { SHORTEST = 8 };
     tw_time_loop *loop = f->loop;
@@ -113,7 +113,7 @@ static const char *find_axes(finder *f)
             !tw_grid_axis_match(&f->body, leader, rising[k], &matched))
             continue;
         skew += matched.grid.skew;
-        if (loop->axis_count < TW_GRID_AXES) {
+        if (loop->axis_count < most) {
             loop->axes[loop->axis_count] = matched.grid;
             f->matched[loop->axis_count++] = matched;
         }
@@ -306,7 +306,7 @@ static double count_bytes(const finder *f)
     return total;
 }
 
-const char *tw_time_loop_find(tw_arena *arena, const tw_steps *plan, int s, int end,
+const char *tw_time_loop_find(tw_arena *arena, const tw_steps *plan, int s, int end, int most_axes,
                               tw_time_loop *loop)
 {
     bool *is_field = TW_NEW(arena, bool, plan->storage_count);
@@ -314,7 +314,7 @@ const char *tw_time_loop_find(tw_arena *arena, const tw_steps *plan, int s, int 
     finder f = {{arena, plan, is_field, 0, NULL}, plan->steps[s].statement, .loop = loop};
     const char *reason = mark_fields(&f, is_field);
     reason = reason ? reason : find_reaches(&f);
-    reason = reason ? reason : find_axes(&f);
+    reason = reason ? reason : find_axes(&f, most_axes);
     if (reason)
         return reason;
     loop->steps = TW_NEW(arena, tw_time_step, loop->count);

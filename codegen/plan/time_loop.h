@@ -47,8 +47,9 @@ typedef struct {
     double cell_bytes;   /* that a pass uses, for each position of the grid */
 } tw_time_loop;
 
-/* The loop that opens at step `s` and ends at `end`. Returns NULL, or why it cannot be tiled. */
-const char *tw_time_loop_find(tw_arena *arena, const tw_steps *plan, int s, int end,
+/* The loop that opens at step `s` and ends at `end`, on a grid of up to `most_axes`. Returns NULL,
+ * or why it cannot be tiled. */
+const char *tw_time_loop_find(tw_arena *arena, const tw_steps *plan, int s, int end, int most_axes,
                               tw_time_loop *loop);
 
 #endif
