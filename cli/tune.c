@@ -89,23 +89,40 @@ static tw_status find_field(const tw_cli_job *job, bool by_model, tw_array *larg
     return TW_OK;
 }
 
+/* What the budget is shared among, in this order. */
+typedef struct {
+    bool layout;   /* the choice of the library's layout */
+    bool given;    /* schedules for the arrays as they were given, or dense ones */
+    bool arranged; /* schedules for the library's arrays */
+} rounds;
+
 /* Sizes stand for both the caller's dense arrays and the library's, unless a layout is named. */
+static rounds choose_rounds(const char *layout, bool has_field)
+{
+    return (rounds){.layout = has_field && (!layout || strcmp(layout, "auto") == 0),
+                    .given = !has_field || !layout,
+                    .arranged = has_field};
+}
+
 tw_status tw_cli_tune(tw_cli_job *job, tw_error *err)
 {
     const tw_options *options = &job->request->options;
-    double seconds = job->request->budget * job->share;
     tw_array field = {0};
     if (options->layout || !job->reads_tensors)
         TW_TRY(find_field(job, true, &field, err));
-    if (field.rank == 0)
-        return tune_schedules(job, seconds, NULL, err);
-    if (!options->layout || strcmp(options->layout, "auto") == 0) {
+    rounds r = choose_rounds(options->layout, field.rank > 0);
+    double seconds = job->request->budget * job->share;
+    if (r.layout) {
         TW_TRY(tw_args_tune_layout(job->args, options, seconds / 3, err));
         TW_TRY(find_field(job, false, &field, err));
         seconds -= seconds / 3;
+        r.given &= field.rank > 0; /* if dense won, the last two rounds are one */
     }
-    if (field.rank > 0 && !options->layout)
-        TW_TRY(tune_schedules(job, seconds /= 2, NULL, err));
+    seconds /= r.given + r.arranged;
+    if (r.given)
+        TW_TRY(tune_schedules(job, seconds, NULL, err));
+    if (!r.arranged)
+        return TW_OK;
     TW_TRY(tw_cli_job_complete(job, true, err));
     return tune_schedules(job, seconds, tw_arrangement_print(field.arrangement).text, err);
 }

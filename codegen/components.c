@@ -69,11 +69,22 @@ void tw_components_fit_box(const tw_group *g, int sites, int64_t *box)
     }
 }
 
+int tw_components_list_sites(const tw_group *g, const int64_t *box, int *axes)
+{
+    tw_axes sites = g->parallel & ~tw_group_components(g);
+    int count = tw_axes_by_stride(g->accesses[0].strides, sites, axes), whole = 0;
+    while (whole < count && box[axes[whole]] == g->extents[axes[whole]])
+        whole++;
+    for (int k = 0; k + 1 < whole; k++)
+        sites &= ~TW_AXIS(axes[k]);
+    return tw_axes_by_stride(g->accesses[0].strides, sites, axes);
+}
+
 void tw_components_look_ahead(tw_ir *ir, const tw_group *g, const int64_t *box)
 {
     tw_axes components = tw_group_components(g);
     int axes[TW_MAX_AXES];
-    int count = tw_axes_by_stride(g->accesses[0].strides, g->parallel & ~components, axes);
+    int count = tw_components_list_sites(g, box, axes);
     if (!components || !count || !tw_group_minds_phase(g))
         return;
     int64_t box_bytes = tw_axes_volume(box, g->parallel & ~components) *

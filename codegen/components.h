@@ -20,6 +20,10 @@ tw_axes tw_group_components(const tw_group *group);
  * output's fastest axes. Leaves it alone if the group has no components. */
 void tw_components_fit_box(const tw_group *group, int sites, int64_t *box);
 
+/* Lists the axes of sites, the output's fastest first. Of those that a box holds whole, as it does
+ * the sub-lattices of a layout, only the last is listed: it stands for the row. */
+int tw_components_list_sites(const tw_group *group, const int64_t *box, int *axes);
+
 /* Has a large group's loads each prefetch what they will take a little later in the output's order.
  */
 void tw_components_look_ahead(tw_ir *ir, const tw_group *group, const int64_t *box);

@@ -1,14 +1,19 @@
 /* An index that subscripts a blocked axis becomes two, i = length * block + place. Other tensors
- * see that sum, which is still affine, so nothing later knows of blocks. */
+ * see that sum, which is still affine, so nothing later knows of blocks. A shift moves the place,
+ * which wraps, and carries into the block, which takes over the axis's boundary rule. */
 #include "codegen/unfold.h"
 
+#include "base/numbers.h"
 #include "codegen/instance/instance.h"
+#include "codegen/instance/interval.h"
+
+enum { DEEPEST_SHIFT = 6 };
 
 typedef struct {
     tw_arena *arena;
-    const int *axes;
-    int64_t length;
-    bool *is_cut, *is_seen; /* by index id, and by expr id */
+    const tw_cuts *cuts;
+    int64_t *lengths; /* by index id; 0 if it is not cut */
+    bool *is_seen;    /* by expr id */
     bool has_grown, is_stuck;
 
     tw_program *made;
@@ -20,17 +25,81 @@ typedef struct {
 
 /* Finding the indices to cut */
 
-/* The axis ends at `limit`. */
-static void need_cut(unfolding *u, const tw_expr *subscript, int64_t limit)
+/* Bounds on a subscript that is made of numbers, indices and entries of tables. */
+static tw_interval bound(const tw_expr *expr, int depth)
 {
     int64_t first, extent;
-    if (subscript->op != TW_OP_INDEX || !tw_index_range(subscript->index, &first, &extent) ||
-        first % u->length || extent % u->length || first < 0 || extent > limit - first) {
+    if (expr->op == TW_OP_CONSTANT)
+        return (tw_interval){expr->constant.integer, expr->constant.integer};
+    if (expr->op == TW_OP_INDEX && tw_index_range(expr->index, &first, &extent))
+        return (tw_interval){first, first + extent};
+    if (expr->op == TW_OP_READ && expr->tensor->table)
+        return tw_interval_of_table(expr->tensor);
+    if (expr->op < TW_OP_CAST || expr->type != TW_I64 || depth == DEEPEST_SHIFT)
+        return TW_EVERYTHING;
+    tw_interval x = bound(expr->args[0], depth + 1);
+    return tw_interval_apply(expr->op, x, expr->count > 1 ? bound(expr->args[1], depth + 1) : x);
+}
+
+static bool cannot_overflow(const tw_expr *subscript)
+{
+    tw_interval bounds = bound(subscript, 0);
+    return bounds.least > INT64_MIN / 2 && bounds.most < INT64_MAX / 2;
+}
+
+/* The index that a sum adds once, and that runs over a whole axis of `extent`; or NULL. */
+static const tw_expr *find_moved(const tw_expr *expr, int64_t extent, int depth)
+{
+    int64_t first, count;
+    if (expr->op == TW_OP_INDEX)
+        return tw_index_range(expr->index, &first, &count) && first == 0 && count == extent ? expr
+                                                                                            : NULL;
+    const tw_expr *moved = NULL;
+    int added = expr->op == TW_OP_ADD ? 2 : expr->op == TW_OP_SUB;
+    for (int k = 0; !moved && depth < DEEPEST_SHIFT && k < added; k++)
+        moved = find_moved(expr->args[k], extent, depth + 1);
+    return moved;
+}
+
+/* Whether a position is beyond the axis exactly when its block is, and then means the same. */
+static bool carries(tw_edge edge)
+{
+    return edge.rule == TW_EDGE_PERIODIC || edge.rule == TW_EDGE_ANTIPERIODIC ||
+           edge.rule == TW_EDGE_CONSTANT;
+}
+
+/* The axis ends at `limit`. `rule` is NULL unless a tensor with rules is read. */
+static void need_cut(unfolding *u, const tw_expr *subscript, int64_t length, int64_t limit,
+                     const tw_boundary *rule)
+{
+    if (subscript->op == TW_OP_CONSTANT) {
+        u->is_stuck |= subscript->constant.integer < 0 || subscript->constant.integer >= limit;
+        return;
+    }
+    if (subscript->op != TW_OP_INDEX && rule && carries(rule->low) && carries(rule->high) &&
+        cannot_overflow(subscript))
+        subscript = find_moved(subscript, limit, 0);
+    int64_t first, extent;
+    if (!subscript || subscript->op != TW_OP_INDEX ||
+        !tw_index_range(subscript->index, &first, &extent) || first % length || extent % length ||
+        first < 0 || extent > limit - first) {
         u->is_stuck = true;
         return;
     }
-    u->has_grown |= !u->is_cut[subscript->index->id];
-    u->is_cut[subscript->index->id] = true;
+    int64_t *own = &u->lengths[subscript->index->id];
+    u->is_stuck |= *own && *own != length;
+    u->has_grown |= !*own;
+    *own = length;
+}
+
+static void need_cuts(unfolding *u, const tw_tensor *tensor, const tw_expr *const *subscripts,
+                      const tw_boundary *rules)
+{
+    const int64_t *lengths = u->cuts[tensor->id].lengths;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        if (lengths[axis])
+            need_cut(u, subscripts[axis], lengths[axis], tensor->extents[axis],
+                     rules ? &rules[axis] : NULL);
 }
 
 static void survey_expr(unfolding *u, const tw_expr *expr)
@@ -40,23 +109,24 @@ static void survey_expr(unfolding *u, const tw_expr *expr)
     u->is_seen[expr->id] = true;
     for (int k = 0; k < expr->count; k++)
         survey_expr(u, expr->args[k]);
-    int axis = expr->op == TW_OP_READ ? u->axes[expr->tensor->id] : -1;
-    if (axis >= 0)
-        need_cut(u, expr->args[axis], expr->tensor->extents[axis]);
+    if (expr->op == TW_OP_READ)
+        need_cuts(u, expr->tensor, expr->args, expr->boundaries);
     if (expr->op == TW_OP_INDEX) {
         survey_expr(u, expr->index->low);
         survey_expr(u, expr->index->high);
     }
     if (expr->op == TW_OP_TEMPORARY) {
         survey_expr(u, expr->stage->value);
-        for (int k = 0; k < expr->count; k++)
-            if (u->is_cut[expr->stage->indices[k]->id])
-                need_cut(u, expr->args[k], expr->stage->indices[k]->high->constant.integer);
+        for (int k = 0; k < expr->count; k++) {
+            const tw_index *own = expr->stage->indices[k];
+            if (u->lengths[own->id])
+                need_cut(u, expr->args[k], u->lengths[own->id], own->high->constant.integer, NULL);
+        }
     }
     for (int k = 0; expr->op == TW_OP_REDUCE && k < expr->index_count; k++) {
         survey_expr(u, expr->indices[k]->low);
         survey_expr(u, expr->indices[k]->high);
-        u->is_stuck |= u->is_cut[expr->indices[k]->id] &&
+        u->is_stuck |= u->lengths[expr->indices[k]->id] &&
                        (expr->reducer == TW_REDUCE_ARGMIN || expr->reducer == TW_REDUCE_ARGMAX);
     }
 }
@@ -69,11 +139,10 @@ static void survey_stage(unfolding *u, const tw_stage *stage)
         survey_expr(u, stage->indices[k]->low);
         survey_expr(u, stage->indices[k]->high);
     }
-    for (int axis = 0; stage->target && axis < stage->target->rank; axis++) {
+    for (int axis = 0; stage->target && axis < stage->target->rank; axis++)
         survey_expr(u, stage->subscripts[axis]);
-        if (axis == u->axes[stage->target->id])
-            need_cut(u, stage->subscripts[axis], stage->target->extents[axis]);
-    }
+    if (stage->target)
+        need_cuts(u, stage->target, stage->subscripts, NULL);
 }
 
 static void survey_block(unfolding *u, tw_block block)
@@ -90,7 +159,7 @@ static void survey_block(unfolding *u, tw_block block)
         if (s->counter) {
             survey_expr(u, s->counter->low);
             survey_expr(u, s->counter->high);
-            u->is_stuck |= u->is_cut[s->counter->id];
+            u->is_stuck |= u->lengths[s->counter->id] > 0;
         }
     }
 }
@@ -119,14 +188,14 @@ static const tw_index *copy_index(unfolding *u, const tw_index *index)
     if (u->indices[index->id])
         return u->indices[index->id];
     tw_index *halves = TW_NEW(u->arena, tw_index, 2);
-    int64_t first, extent;
-    if (u->is_cut[index->id] && tw_index_range(index, &first, &extent)) {
+    int64_t first, extent, length = u->lengths[index->id];
+    if (length && tw_index_range(index, &first, &extent)) {
         tw_location where = index->low->where;
-        halves[0] = (tw_index){index->name, index->id, number(u, where, first / u->length),
-                               number(u, where, (first + extent) / u->length)};
+        halves[0] = (tw_index){index->name, index->id, number(u, where, first / length),
+                               number(u, where, (first + extent) / length)};
         halves[1] =
             (tw_index){tw_arena_format(u->arena, "%s'", index->name), u->made->index_count++,
-                       number(u, where, 0), number(u, where, u->length)};
+                       number(u, where, 0), number(u, where, length)};
     } else {
         halves[0] =
             (tw_index){index->name, index->id, copy_expr(u, index->low), copy_expr(u, index->high)};
@@ -139,7 +208,7 @@ static const tw_index **copy_indices(unfolding *u, const tw_index *const *indice
     const tw_index **copies = TW_NEW(u->arena, const tw_index *, 2 * *count + 1);
     int listed = 0;
     for (int k = 0; k < *count; k++)
-        for (int half = 0; half <= u->is_cut[indices[k]->id]; half++)
+        for (int half = 0; half <= (u->lengths[indices[k]->id] > 0); half++)
             copies[listed++] = copy_index(u, indices[k]) + half;
     *count = listed;
     return copies;
@@ -151,41 +220,78 @@ static const tw_expr *half_of(unfolding *u, const tw_expr *index, int half)
                                  .index = copy_index(u, index->index) + half});
 }
 
-static const tw_expr *join_halves(unfolding *u, const tw_expr *index)
+static const tw_expr *apply(unfolding *u, tw_op op, const tw_expr *x, const tw_expr *y)
 {
-    const tw_expr *factors[] = {half_of(u, index, 0), number(u, index->where, u->length)};
-    const tw_expr *terms[] = {
-        add_expr(u, (tw_expr){TW_OP_MUL, TW_I64, 0, index->where, 2, .args = factors}),
-        half_of(u, index, 1)};
-    return add_expr(u, (tw_expr){TW_OP_ADD, TW_I64, 0, index->where, 2, .args = terms});
+    const tw_expr *args[] = {x, y};
+    return add_expr(u, (tw_expr){op, TW_I64, 0, x->where, 2, .args = args});
 }
 
-/* The operands at `axis`, and at the cut indices of `stage` if there is one, become two. */
+static const tw_expr *join_halves(unfolding *u, const tw_expr *index)
+{
+    const tw_expr *length = number(u, index->where, u->lengths[index->index->id]);
+    return apply(u, TW_OP_ADD, apply(u, TW_OP_MUL, half_of(u, index, 0), length),
+                 half_of(u, index, 1));
+}
+
+/* A sum with its moved index replaced by that index's place in its block. */
+static const tw_expr *copy_shift(unfolding *u, const tw_expr *sum, int64_t extent, int depth)
+{
+    if (sum->op == TW_OP_INDEX)
+        return half_of(u, sum, 1);
+    int side = !find_moved(sum->args[0], extent, depth + 1);
+    const tw_expr *moved = copy_shift(u, sum->args[side], extent, depth + 1);
+    const tw_expr *other = copy_expr(u, sum->args[!side]);
+    return apply(u, sum->op, moved, other);
+}
+
+/* Writes the block and the place of a subscript that need_cut has accepted. */
+static void cut_subscript(unfolding *u, const tw_expr *subscript, int64_t length, int64_t extent,
+                          const tw_expr **digits)
+{
+    if (subscript->op == TW_OP_CONSTANT) {
+        digits[0] = number(u, subscript->where, subscript->constant.integer / length);
+        digits[1] = number(u, subscript->where, subscript->constant.integer % length);
+    } else if (subscript->op == TW_OP_INDEX) {
+        digits[0] = half_of(u, subscript, 0);
+        digits[1] = half_of(u, subscript, 1);
+    } else {
+        digits[1] = copy_shift(u, subscript, extent, 0);
+        const tw_expr *carry =
+            apply(u, TW_OP_FLOOR_DIV, digits[1], number(u, subscript->where, length));
+        digits[0] = apply(u, TW_OP_ADD, half_of(u, find_moved(subscript, extent, 0), 0), carry);
+    }
+}
+
+/* The operands at the cut axes of `tensor`, or at the cut indices of `stage`, become two. */
 static const tw_expr **copy_operands(unfolding *u, const tw_expr *const *operands, int *count,
-                                     int axis, const tw_stage *stage)
+                                     const tw_tensor *tensor, const tw_stage *stage)
 {
     const tw_expr **copies = TW_NEW(u->arena, const tw_expr *, 2 * *count + 1);
     int listed = 0;
     for (int k = 0; k < *count; k++) {
-        bool is_cut = k == axis || (stage && u->is_cut[stage->indices[k]->id]);
-        copies[listed++] = is_cut ? half_of(u, operands[k], 0) : copy_expr(u, operands[k]);
-        if (is_cut)
-            copies[listed++] = half_of(u, operands[k], 1);
+        int64_t length = tensor  ? u->cuts[tensor->id].lengths[k]
+                         : stage ? u->lengths[stage->indices[k]->id]
+                                 : 0;
+        if (length)
+            cut_subscript(u, operands[k], length, tensor ? tensor->extents[k] : 0, copies + listed);
+        else
+            copies[listed] = copy_expr(u, operands[k]);
+        listed += length ? 2 : 1;
     }
     *count = listed;
     return copies;
 }
 
-/* No read leaves a blocked axis, so that needs no rule. */
 static const tw_boundary *copy_boundaries(unfolding *u, const tw_expr *read)
 {
-    int cut = u->axes[read->tensor->id];
-    tw_boundary *copies = TW_NEW(u->arena, tw_boundary, read->count + 1);
-    for (int axis = 0; axis < read->count; axis++) {
-        tw_boundary copy = read->boundaries[axis];
-        copy.low.value = copy_expr(u, copy.low.value);
-        copy.high.value = copy_expr(u, copy.high.value);
-        copies[axis + (cut >= 0 && axis > cut)] = axis == cut ? (tw_boundary){0} : copy;
+    static const tw_boundary wrap = {{.rule = TW_EDGE_PERIODIC}, {.rule = TW_EDGE_PERIODIC}};
+    tw_boundary *copies = TW_NEW(u->arena, tw_boundary, 2 * read->count + 1), *copy = copies;
+    for (int axis = 0; axis < read->count; axis++, copy++) {
+        *copy = read->boundaries[axis];
+        copy->low.value = copy_expr(u, copy->low.value);
+        copy->high.value = copy_expr(u, copy->high.value);
+        if (u->cuts[read->tensor->id].lengths[axis])
+            *++copy = wrap;
     }
     return copies;
 }
@@ -194,12 +300,12 @@ static const tw_expr *copy_expr(unfolding *u, const tw_expr *expr)
 {
     if (!expr || u->exprs[expr->id])
         return expr ? u->exprs[expr->id] : NULL;
-    if (expr->op == TW_OP_INDEX && u->is_cut[expr->index->id])
+    if (expr->op == TW_OP_INDEX && u->lengths[expr->index->id])
         return u->exprs[expr->id] = join_halves(u, expr);
     tw_expr *copy = tw_arena_copy(u->arena, expr, 1, sizeof *expr);
-    copy->args = copy_operands(u, expr->args, &copy->count,
-                               expr->op == TW_OP_READ ? u->axes[expr->tensor->id] : -1,
-                               expr->op == TW_OP_TEMPORARY ? expr->stage : NULL);
+    copy->args =
+        copy_operands(u, expr->args, &copy->count, expr->op == TW_OP_READ ? expr->tensor : NULL,
+                      expr->op == TW_OP_TEMPORARY ? expr->stage : NULL);
     if (expr->op == TW_OP_INDEX)
         copy->index = copy_index(u, expr->index);
     if (expr->op == TW_OP_TEMPORARY)
@@ -230,8 +336,7 @@ static const tw_stage *copy_stage(unfolding *u, const tw_stage *stage)
     if (stage->target) {
         int rank = stage->target->rank;
         copy->target = u->tensors[stage->target->id];
-        copy->subscripts =
-            copy_operands(u, stage->subscripts, &rank, u->axes[stage->target->id], NULL);
+        copy->subscripts = copy_operands(u, stage->subscripts, &rank, stage->target, NULL);
     }
     return u->stages[stage->id] = copy;
 }
@@ -242,7 +347,7 @@ static tw_block copy_block(unfolding *u, tw_block block)
     for (int k = 0; k < block.count; k++) {
         tw_statement s = block.statements[k];
         s.stage = copy_stage(u, s.stage);
-        s.values = copy_operands(u, s.values, &s.list_count, -1, NULL);
+        s.values = copy_operands(u, s.values, &s.list_count, NULL, NULL);
         s.counter = s.counter ? copy_index(u, s.counter) : NULL;
         s.condition = copy_expr(u, s.condition);
         s.until = copy_expr(u, s.until);
@@ -255,23 +360,24 @@ static tw_block copy_block(unfolding *u, tw_block block)
 
 static const tw_tensor *copy_tensor(const unfolding *u, const tw_tensor *tensor)
 {
-    int cut = u->axes[tensor->id];
-    if (cut < 0)
-        return tensor;
+    const tw_cuts *cuts = &u->cuts[tensor->id];
     tw_tensor *copy = tw_arena_copy(u->arena, tensor, 1, sizeof *tensor);
-    for (int axis = copy->rank++; axis > cut; axis--)
-        copy->extents[axis] = axis == cut + 1 ? u->length : tensor->extents[axis - 1];
-    copy->extents[cut] /= u->length;
-    return copy;
+    copy->rank = 0;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        int64_t length = cuts->lengths[axis];
+        copy->spread |= (cuts->spread >> axis & 1) << copy->rank;
+        copy->extents[copy->rank++] = tensor->extents[axis] / tw_max(length, 1);
+        if (length)
+            copy->extents[copy->rank++] = length;
+    }
+    return copy->rank > tensor->rank || copy->spread ? copy : tensor;
 }
 
-tw_program *tw_program_unfold(tw_arena *arena, const tw_program *program, const int *axes,
-                              int64_t length)
+tw_program *tw_program_unfold(tw_arena *arena, const tw_program *program, const tw_cuts *cuts)
 {
     unfolding u = {.arena = arena,
-                   .axes = axes,
-                   .length = length,
-                   .is_cut = TW_NEW(arena, bool, program->index_count + 1),
+                   .cuts = cuts,
+                   .lengths = TW_NEW(arena, int64_t, program->index_count + 1),
                    .has_grown = true,
                    .made = tw_arena_copy(arena, program, 1, sizeof *program),
                    .tensors = TW_NEW(arena, const tw_tensor *, program->tensor_count),

@@ -7,6 +7,7 @@
 typedef struct {
     int components;   /* the most at a site of any tensor; 0 if none has such axes */
     bool has_shifts;  /* some subscript is more than an index or a number */
+    bool is_uniform;  /* one lattice, which statements sweep whole, and shift only round its ends */
     const char *text; /* of the whole spec */
     size_t length;
 } tw_grid_survey;

@@ -59,6 +59,7 @@ typedef struct {
     tw_type type;
     int rank;
     int64_t extents[TW_MAX_RANK];
+    uint32_t spread; /* a bit for each axis that numbers sub-lattices, which lie in lanes */
     bool column_major;
     bool is_output;   /* the kernel assigns it */
     bool is_required; /* an argument that the caller must pass */

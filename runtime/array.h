@@ -4,16 +4,11 @@
 #define TW_RUNTIME_ARRAY_H
 
 #include "base/error.h"
+#include "codegen/unfold.h"
 #include "runtime/gpu/residence.h"
 #include "tuner/arrangement.h"
 
 enum { TW_ARRAY_ALIGNMENT = 64, TW_LARGE_ARRAY_BYTES = 4 << 20 /* which gets huge pages */ };
-
-/* Position p along `axis` lies at p / length * stride + p % length * strides[axis]. */
-typedef struct {
-    int axis;
-    int64_t length, stride; /* 0 if there are no blocks */
-} tw_blocks;
 
 struct tw_array {
     void *data;              /* element [0, 0, ...] */
@@ -29,7 +24,10 @@ struct tw_array {
     uint32_t components;        /* a bit for each axis that is not one of sites */
     tw_arrangement arrangement; /* which gave the strides */
     int64_t imaginary;          /* as in tw_buffer: unless 0, the strides count reals */
-    tw_blocks blocks;
+
+    /* Position p along a cut axis lies at p / length * block_strides + p % length * strides. */
+    tw_cuts cuts;
+    int64_t block_strides[TW_MAX_RANK];
 };
 
 static inline bool tw_array_is_arranged(const tw_array *array)
@@ -37,10 +35,18 @@ static inline bool tw_array_is_arranged(const tw_array *array)
     return !tw_arrangement_is_dense(array->arrangement);
 }
 
+static inline bool tw_array_has_blocks(const tw_array *array)
+{
+    for (int axis = 0; axis < array->rank; axis++)
+        if (array->cuts.lengths[axis])
+            return true;
+    return false;
+}
+
 /* Whether strides in elements do not say where everything is. */
 static inline bool tw_array_is_opaque(const tw_array *array)
 {
-    return array->imaginary || array->blocks.length;
+    return array->imaginary || tw_array_has_blocks(array);
 }
 
 /* It must have no blocks. */

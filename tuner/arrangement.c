@@ -16,7 +16,10 @@ enum {
     MOST_STREAMS = 32,
 };
 
-static const char *const orders[] = {"dense", "aos", "blocks", "rows", "planes", "soa"};
+/* Lanes for each site, from which on rows lose more than sub-lattices do by their rotations. */
+static const double WASTEFUL_ROW = 1.2;
+
+static const char *const orders[] = {"dense", "aos", "blocks", "lanes", "rows", "planes", "soa"};
 
 static bool take(const char **text, const char *word)
 {
@@ -32,18 +35,19 @@ tw_status tw_arrangement_parse(const char *text, tw_arrangement *arrangement, tw
     while (order < TW_COUNT(orders) && !take(&rest, orders[order]))
         order++;
     long block = 0;
-    if (order == TW_ORDER_BLOCKS) {
+    bool has_number = order == TW_ORDER_BLOCKS || order == TW_ORDER_LANES;
+    if (has_number) {
         block = strtol(rest, NULL, 10);
         rest += strspn(rest, "0123456789");
     }
     bool is_split = take(&rest, "+split"), is_padded = take(&rest, "+padded");
     is_split = is_split || (is_padded && take(&rest, "+split"));
-    if (order == TW_COUNT(orders) || *rest ||
-        (order == TW_ORDER_BLOCKS && (block < 2 || block > LONGEST_BLOCK)))
+    if (order == TW_COUNT(orders) || *rest || (has_number && (block < 2 || block > LONGEST_BLOCK)))
         return tw_error_set(err, TW_ERR_ARGUMENT,
                             "unknown layout '%s'; choose auto, or one of dense, aos, blocks2 to "
-                            "blocks%d, rows, planes and soa, which may take +split and +padded",
-                            text, LONGEST_BLOCK);
+                            "blocks%d, lanes2 to lanes%d, rows, planes and soa, which may take "
+                            "+split and +padded",
+                            text, LONGEST_BLOCK, LONGEST_BLOCK);
     *arrangement = (tw_arrangement){(tw_order)order, (int)block, is_split, is_padded};
     return TW_OK;
 }
@@ -56,11 +60,44 @@ tw_arrangement_name tw_arrangement_print(tw_arrangement a)
     return name;
 }
 
+/* Each axis that is shared out costs its shifts a rotation, so they are as few as can be. */
+bool tw_sublattices_share(int count, int rank, const int64_t *extents, int64_t *shares)
+{
+    for (int k = 0; k < rank; k++)
+        shares[k] = 1;
+    if (getenv("SH")) {
+        for (int k = 0; k < rank; k++)
+            shares[rank - 1 - k] = getenv("SH")[k] - '0';
+        return true;
+    } // HACK
+    for (int64_t left = count; left > 1;) {
+        int best = 0;
+        int64_t most = 1;
+        for (int k = 0; k < rank; k++) {
+            int64_t share = tw_common_divisor(extents[k] / shares[k], left);
+            best = share > most ? k : best;
+            most = tw_max(most, share);
+        }
+        if (most == 1)
+            return false;
+        shares[best] *= most;
+        left /= most;
+    }
+    return true;
+}
+
 /* The sites that one instruction covers. */
 static int lanes_of(const tw_lattice *lattice)
 {
     return tw_target_is_gpu(lattice->target) ? TW_WARP
                                              : lattice->target->vector_bytes / lattice->part_bytes;
+}
+
+static bool can_spread(const tw_lattice *lattice)
+{
+    int64_t shares[TW_MAX_RANK];
+    return !tw_target_is_gpu(lattice->target) && lattice->spec.is_uniform && lattice->rank > 1 &&
+           tw_sublattices_share(lanes_of(lattice), lattice->rank, lattice->extents, shares);
 }
 
 /* A processor follows few streams, so a site's components should lie close together, but no closer
@@ -81,7 +118,11 @@ tw_arrangement tw_arrangement_predict(const tw_lattice *lattice)
         return (tw_arrangement){TW_ORDER_BLOCKS, lanes, .is_split = true};
     /* Shifted components come from different rows, so only their own streams are unbroken. */
     bool streams = lattice->spec.has_shifts && lattice->spec.components <= MOST_STREAMS;
-    a.order = 2 * lattice->extents[0] >= lanes && !streams ? TW_ORDER_ROWS : TW_ORDER_PLANES;
+    int64_t row = lattice->extents[0];
+    if (!streams && (double)tw_round_up(row, lanes) >= WASTEFUL_ROW * (double)row &&
+        can_spread(lattice))
+        return (tw_arrangement){TW_ORDER_LANES, lanes, .is_split = true};
+    a.order = 2 * row >= lanes && !streams ? TW_ORDER_ROWS : TW_ORDER_PLANES;
     a.is_padded |= lattice->rank == 1; /* its components are far apart */
     return a;
 }
@@ -94,10 +135,13 @@ int tw_arrangement_list(const tw_lattice *lattice, tw_arrangement list[TW_MOST_A
     if (!lattice->spec.components && !lattice->spec.has_shifts)
         return count;
     list[count++] = (tw_arrangement){0};
+    if (can_spread(lattice))
+        list[count++] = (tw_arrangement){TW_ORDER_LANES, lanes, .is_split = true};
     if (lattice->spec.components) {
+        bool pads_rows = model.is_padded || lattice->spec.has_shifts;
         for (tw_order order = TW_ORDER_ROWS; order <= TW_ORDER_SOA; order++)
-            list[count++] = (tw_arrangement){order, 0, model.is_split,
-                                             model.is_padded || order != TW_ORDER_ROWS};
+            list[count++] =
+                (tw_arrangement){order, 0, model.is_split, pads_rows || order != TW_ORDER_ROWS};
         for (int block = lanes; !lattice->spec.has_shifts && block <= lanes * BLOCK_VECTORS;
              block *= BLOCK_VECTORS)
             list[count++] = (tw_arrangement){TW_ORDER_BLOCKS, block, model.is_split, false};

@@ -10,6 +10,7 @@ typedef enum {
     TW_ORDER_DECLARED,
     TW_ORDER_AOS,    /* nothing */
     TW_ORDER_BLOCKS, /* a part of a row */
+    TW_ORDER_LANES,  /* one site of each sub-lattice */
     TW_ORDER_ROWS,
     TW_ORDER_PLANES,
     TW_ORDER_SOA /* all sites */
@@ -18,7 +19,7 @@ typedef enum {
 /* {0} is dense. It suits any tensor, so tensors of one type and shape get the same strides. */
 typedef struct {
     tw_order order;
-    int block; /* sites, for TW_ORDER_BLOCKS */
+    int block; /* sites, for TW_ORDER_BLOCKS and TW_ORDER_LANES */
     bool is_split, is_padded;
 } tw_arrangement;
 
@@ -39,6 +40,10 @@ static inline tw_arrangement tw_arrangement_unblocked(tw_arrangement a)
 
 tw_status tw_arrangement_parse(const char *text, tw_arrangement *arrangement, tw_error *err);
 tw_arrangement_name tw_arrangement_print(tw_arrangement arrangement);
+
+/* Cuts a lattice, whose `extents` come fastest first, into `count` equal sub-lattices: shares[k]
+ * along axis k. False if the extents lack the factors. */
+bool tw_sublattices_share(int count, int rank, const int64_t *extents, int64_t *shares);
 
 /* What a choice is made for: the fields of one spec that have the same sites and precision. */
 typedef struct {

@@ -76,10 +76,13 @@ static void repair_sites(const tw_anatomy *anatomy, tw_schedule *s)
     tw_components_fit_box(g, anatomy->lanes >> s->narrow, s->box);
     s->prefetch &= ~(TW_PREFETCH_INPUT | TW_PREFETCH_INPUT_AHEAD);
     s->slide = false; /* it would hold more vectors, and registers are what these bodies lack */
+    int rows[TW_MAX_AXES];
+    tw_components_list_sites(g, s->box, rows);
     /* The ends of many short rows would each stream a part of a line. */
-    int64_t row_bytes = count > 1 && g->accesses[0].strides[sorted[0]] == 1
-                            ? g->extents[sorted[0]] * tw_buffer_unit(&g->buffers[0])
-                            : 0;
+    int64_t row_bytes =
+        count > 1 && g->accesses[0].strides[sorted[0]] == 1
+            ? g->extents[rows[0]] * g->accesses[0].strides[rows[0]] * tw_buffer_unit(&g->buffers[0])
+            : 0;
     if (row_bytes % TW_LINE_BYTES && row_bytes < SHORT_ROW_BYTES && tw_model_is_sweep(anatomy)) {
         s->store = TW_STORE_PLAIN;
         s->prefetch = TW_PREFETCH_OUTPUT_AHEAD;

@@ -1,7 +1,8 @@
 /* Reads of tensors, with each boundary rule in closed form. */
 #include "codegen/instance/builder.h"
+#include "codegen/sums.h"
 
-enum { LONGEST_BOUNDED_TABLE = 1 << 12 };
+enum { MOST_CARRIES = 3 };
 
 /* What the rules have made of a read so far. */
 typedef struct {
@@ -150,25 +151,19 @@ static void shrink_interior(tw_builder *b, const tw_form *subscript, int64_t ext
 
 static void bound_table(const tw_tensor *tensor, tw_buffer *buffer)
 {
-    if (!tensor->table || !tw_type_is_integer(tensor->type) || buffer->high < 1 ||
-        buffer->high > LONGEST_BOUNDED_TABLE)
+    tw_interval entries = tw_interval_of_table(tensor);
+    if (entries.least == INT64_MIN && entries.most == INT64_MAX)
         return;
     buffer->is_bounded = true;
-    buffer->least = INT64_MAX;
-    buffer->most = INT64_MIN;
-    for (int64_t at = 0; at < buffer->high; at++) {
-        const char *element = (const char *)tensor->table + at * tw_types[tensor->type].size;
-        int64_t value = tw_value_load(tensor->type, element).integer;
-        buffer->least = tw_min(buffer->least, value);
-        buffer->most = tw_max(buffer->most, value);
-    }
+    buffer->least = entries.least;
+    buffer->most = entries.most;
 }
 
-tw_made tw_convert_read(tw_builder *b, const tw_scope *s, const tw_expr *expr)
+static tw_made read_by_rules(tw_builder *b, const tw_scope *s, const tw_expr *expr,
+                             const tw_form **subscripts, int fault)
 {
     const tw_tensor *tensor = expr->tensor;
-    crossing c = {b, s, TW_NONE, TW_NONE, TW_NONE, TW_NONE};
-    const tw_form **subscripts = tw_forms_of(b, s, expr->args, expr->count, &c.fault);
+    crossing c = {b, s, TW_NONE, TW_NONE, TW_NONE, fault};
     for (int i = 0; i < expr->count; i++) {
         tw_check check = {expr->where, NULL, tensor->name, "read", i, true, 0, tensor->extents[i]};
         if (tw_form_stays(b, subscripts[i], 0, check.high))
@@ -188,4 +183,44 @@ tw_made tw_convert_read(tw_builder *b, const tw_scope *s, const tw_expr *expr)
         value = tw_make_choice(b, c.negated, tw_graph_apply(b->graph, TW_OP_NEG, value, TW_NONE),
                                value);
     return (tw_made){value, c.fault};
+}
+
+/* A shift carries into a spread axis at the edge of a sub-lattice, and so in all lanes at once.
+ * With a read for each carry, those are one load, its rotations, and a choice among them. */
+static tw_made read_by_carries(tw_builder *b, const tw_scope *s, const tw_expr *expr,
+                               const tw_form **subscripts, int fault, uint32_t axes)
+{
+    if (!axes)
+        return read_by_rules(b, s, expr, subscripts, fault);
+    int axis = __builtin_ctz(axes);
+    const tw_form *whole = subscripts[axis];
+    tw_interval carries = whole->scale == 1 ? tw_node_bounds(b, whole->rest) : TW_EVERYTHING;
+    if (carries.least <= -MOST_CARRIES || carries.most >= MOST_CARRIES ||
+        !tw_node_applies(tw_node_at(b, whole->rest), TW_OP_FLOOR_DIV))
+        return read_by_carries(b, s, expr, subscripts, fault, axes & (axes - 1));
+    tw_made made = {TW_NONE, TW_NONE};
+    for (int64_t carry = carries.least; carry <= carries.most; carry++) {
+        const tw_form **own = tw_arena_copy(b->arena, (const void *)subscripts, (size_t)expr->count,
+                                            sizeof(tw_form *));
+        own[axis] = tw_form_sum(b, tw_form_sum(b, whole, tw_form_of_node(b, whole->rest), -1),
+                                tw_form_constant(b, carry), 1);
+        tw_made read = read_by_carries(b, s, expr, own, fault, axes & (axes - 1));
+        if (carry == carries.least) {
+            made = read;
+            continue;
+        }
+        int is_less = tw_make_comparison(b, TW_OP_LT, whole->rest, tw_make_integer(b, carry));
+        made.value = tw_make_choice(b, is_less, made.value, read.value);
+        if (made.fault != read.fault)
+            made.fault = tw_fault_join(b, tw_fault_if(b, is_less, made.fault),
+                                       tw_fault_unless(b, is_less, read.fault));
+    }
+    return made;
+}
+
+tw_made tw_convert_read(tw_builder *b, const tw_scope *s, const tw_expr *expr)
+{
+    int fault = TW_NONE;
+    const tw_form **subscripts = tw_forms_of(b, s, expr->args, expr->count, &fault);
+    return read_by_carries(b, s, expr, subscripts, fault, expr->tensor->spread);
 }

@@ -3,6 +3,8 @@
 
 #include "base/numbers.h"
 
+enum { LONGEST_BOUNDED_TABLE = 1 << 12 };
+
 /* For operations whose extremes lie at the corners. */
 static tw_interval bounds_at_corners(tw_op op, tw_interval x, tw_interval y)
 {
@@ -36,4 +38,21 @@ tw_interval tw_interval_apply(tw_op op, tw_interval x, tw_interval y)
     if (op == TW_OP_BIT_AND && (x.least >= 0 || y.least >= 0))
         return (tw_interval){0, y.least >= 0 ? y.most : x.most};
     return op == TW_OP_POPCOUNT ? (tw_interval){0, 64} : TW_EVERYTHING;
+}
+
+tw_interval tw_interval_of_table(const tw_tensor *tensor)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        count *= tensor->extents[axis];
+    if (!tensor->table || !tw_type_is_integer(tensor->type) || count < 1 ||
+        count > LONGEST_BOUNDED_TABLE)
+        return TW_EVERYTHING;
+    tw_interval bounds = {INT64_MAX, INT64_MIN};
+    for (int64_t at = 0; at < count; at++) {
+        const char *element = (const char *)tensor->table + at * tw_types[tensor->type].size;
+        int64_t value = tw_value_load(tensor->type, element).integer;
+        bounds = (tw_interval){tw_min(bounds.least, value), tw_max(bounds.most, value)};
+    }
+    return bounds;
 }

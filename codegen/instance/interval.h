@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "expr/ops.h"
+#include "expr/program.h"
 
 typedef struct {
     int64_t least, most;
@@ -14,5 +14,8 @@ typedef struct {
 
 /* Holds `op` of any values in `x` and, if it takes two, `y`. Everything if it could wrap. */
 tw_interval tw_interval_apply(tw_op op, tw_interval x, tw_interval y);
+
+/* Holds the entries of a tensor. Everything unless it is a short table of integers. */
+tw_interval tw_interval_of_table(const tw_tensor *tensor);
 
 #endif

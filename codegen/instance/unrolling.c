@@ -192,7 +192,8 @@ static bool visit(tw_unrolling *u, const tw_expr *expr)
         n->is_unrolled = visit_reduction(u, expr, n->folds);
     else
         for (int i = 0; expr->op < TW_OP_REDUCE && i < expr->count; i++)
-            mark(u, expr->args[i], false, 0);
+            mark(u, expr->args[i], false, /* lanes, like shifted indices, are no components */
+                 expr->op == TW_OP_READ && expr->tensor->spread >> i & 1);
     return n->folds;
 }
 

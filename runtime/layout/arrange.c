@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 
 enum {
-    HIGHEST_RANK = TW_MAX_RANK - 2, /* unfolding adds two axes */
+    HIGHEST_RANK = TW_MAX_RANK - 2, /* unfolding adds an axis for the parts, and one for a cut */
     PADDED_ROW_LINES = 4,           /* a shorter row would waste too much */
     ALIASING_BYTES = 2048           /* multiples of it share two sets of a first-level cache */
 };
@@ -48,18 +48,61 @@ static int64_t stack(stacking *s, int64_t extent)
     return stride;
 }
 
+/* Of an axis that is cut, this places the digit within a block. */
 static void stack_axes(stacking *s, const int *axes, int count)
 {
-    for (int k = 0; k < count; k++)
-        s->array->strides[axes[k]] = stack(s, s->array->extents[axes[k]]);
+    for (int k = 0; k < count; k++) {
+        int64_t length = s->array->cuts.lengths[axes[k]];
+        s->array->strides[axes[k]] = stack(s, length ? length : s->array->extents[axes[k]]);
+    }
 }
 
 static int count_inside(tw_order order, int sites)
 {
-    static const int counts[] = {
-        [TW_ORDER_AOS] = 0,    [TW_ORDER_BLOCKS] = 1,        [TW_ORDER_ROWS] = 1,
-        [TW_ORDER_PLANES] = 2, [TW_ORDER_SOA] = TW_MAX_RANK, [TW_ORDER_DECLARED] = TW_MAX_RANK};
+    static const int counts[] = {[TW_ORDER_AOS] = 0,
+                                 [TW_ORDER_BLOCKS] = 1,
+                                 [TW_ORDER_ROWS] = 1,
+                                 [TW_ORDER_LANES] = 1,
+                                 [TW_ORDER_PLANES] = 2,
+                                 [TW_ORDER_SOA] = TW_MAX_RANK,
+                                 [TW_ORDER_DECLARED] = TW_MAX_RANK};
     return (int)tw_min(counts[order], sites);
+}
+
+/* How many sub-lattices each of the `sites` is cut into; false if the array is not spread. A list
+ * of reals needs no spreading, and is more likely a table beside the lattice than a field on it. */
+static bool find_shares(const tw_array *array, tw_arrangement a, const int *sites, int count,
+                        int64_t *shares)
+{
+    int64_t extents[TW_MAX_RANK];
+    for (int k = 0; k < count; k++)
+        extents[k] = array->extents[sites[k]];
+    return a.order == TW_ORDER_LANES && (array->rank > 1 || tw_type_is_complex(array->type)) &&
+           array->rank + count <= HIGHEST_RANK &&
+           tw_sublattices_share(a.block, count, extents, shares);
+}
+
+/* An axis that lies wholly in the lanes needs no cut. Returns the number of `sites` that are left
+ * for outside the components, and lists them there. */
+static int stack_lanes(stacking *s, int *sites, int count, const int64_t *shares)
+{
+    tw_array *array = s->array;
+    int left = 0;
+    for (int k = 0; k < count; k++) {
+        int axis = sites[k];
+        bool is_whole = shares[k] == array->extents[axis];
+        array->cuts.spread |= (uint32_t)(shares[k] > 1) << axis;
+        if (is_whole) {
+            array->strides[axis] = stack(s, shares[k]);
+            continue;
+        }
+        sites[left++] = axis;
+        if (shares[k] > 1) {
+            array->cuts.lengths[axis] = array->extents[axis] / shares[k];
+            array->block_strides[axis] = stack(s, shares[k]);
+        }
+    }
+    return left;
 }
 
 void tw_array_arrange(tw_array *array, tw_arrangement a)
@@ -70,22 +113,26 @@ void tw_array_arrange(tw_array *array, tw_arrangement a)
     uint32_t apart = a.order == TW_ORDER_DECLARED ? 0 : array->components;
     int sites[TW_MAX_RANK] = {0}, components[TW_MAX_RANK];
     int site_count = list_axes(array, ~apart, sites), count = list_axes(array, apart, components);
-    int inside = count_inside(a.order, site_count);
-    int64_t run = 1, row = array->extents[sites[0]];
+    int64_t shares[TW_MAX_RANK];
+    bool spreads = find_shares(array, a, sites, site_count, shares);
+    int inside = spreads ? 0 : count_inside(a.order, site_count);
+    int64_t run = spreads ? a.block : 1, row = array->extents[sites[0]];
     for (int k = 0; k < inside; k++)
         run *= array->extents[sites[k]];
     bool splits = a.is_split && tw_type_is_complex(array->type) && run > 1;
-    bool has_blocks = a.block && (count || splits) && row > a.block && row % a.block == 0;
+    bool has_blocks =
+        a.order == TW_ORDER_BLOCKS && (count || splits) && row > a.block && row % a.block == 0;
     tw_type unit = splits ? tw_types[array->type].part : array->type;
     stacking s = {array, a.is_padded, splits, TW_ARRAY_ALIGNMENT / tw_types[unit].size, 1};
+    if (spreads)
+        site_count = stack_lanes(&s, sites, site_count, shares);
     if (has_blocks)
-        array->strides[sites[0]] = stack(&s, a.block);
-    else
-        stack_axes(&s, sites, inside);
+        array->cuts.lengths[sites[0]] = a.block;
+    stack_axes(&s, sites, inside);
     array->imaginary = splits ? stack(&s, 2) : 0;
     stack_axes(&s, components, count);
     if (has_blocks)
-        array->blocks = (tw_blocks){sites[0], a.block, stack(&s, row / a.block)};
+        array->block_strides[sites[0]] = stack(&s, row / a.block);
     stack_axes(&s, sites + inside, site_count - inside);
 }
 
@@ -101,27 +148,31 @@ tw_array tw_array_densely(const tw_array *array)
 
 bool tw_arrays_match(const tw_array *a, const tw_array *b)
 {
-    bool same = a->type == b->type && a->rank == b->rank && a->imaginary == b->imaginary &&
-                a->blocks.axis == b->blocks.axis && a->blocks.length == b->blocks.length &&
-                a->blocks.stride == b->blocks.stride;
+    bool same = a->type == b->type && a->rank == b->rank && a->imaginary == b->imaginary;
     for (int axis = 0; same && axis < a->rank; axis++)
         same = a->extents[axis] == b->extents[axis] &&
+               a->cuts.lengths[axis] == b->cuts.lengths[axis] &&
+               a->block_strides[axis] == b->block_strides[axis] &&
                (a->strides[axis] == b->strides[axis] || a->extents[axis] <= 1);
     return same;
 }
 
-tw_array tw_array_unfold(const tw_array *array, int axis, int64_t length)
+tw_array tw_array_unfold(const tw_array *array, const tw_cuts *cuts)
 {
     tw_array unfolded = *array;
-    size_t bytes = sizeof(int64_t) * (size_t)(array->rank - axis);
-    memcpy(&unfolded.extents[axis + 1], &array->extents[axis], bytes);
-    memcpy(&unfolded.strides[axis + 1], &array->strides[axis], bytes);
-    unfolded.rank++;
-    unfolded.blocks = (tw_blocks){0};
-    unfolded.extents[axis] /= length;
-    unfolded.extents[axis + 1] = length;
-    unfolded.strides[axis] =
-        array->blocks.length ? array->blocks.stride : array->strides[axis] * length;
+    unfolded.rank = 0;
+    unfolded.cuts = (tw_cuts){0};
+    memset(unfolded.block_strides, 0, sizeof unfolded.block_strides);
+    for (int axis = 0; axis < array->rank; axis++) {
+        int64_t length = cuts->lengths[axis], stride = array->strides[axis];
+        if (length) {
+            unfolded.extents[unfolded.rank] = array->extents[axis] / length;
+            unfolded.strides[unfolded.rank++] =
+                array->cuts.lengths[axis] ? array->block_strides[axis] : stride * length;
+        }
+        unfolded.extents[unfolded.rank] = length ? length : array->extents[axis];
+        unfolded.strides[unfolded.rank++] = stride;
+    }
     return unfolded;
 }
 
@@ -139,13 +190,11 @@ tw_array tw_array_as_reals(const tw_array *array)
 
 bool tw_arrays_flatten(tw_array *a, tw_array *b)
 {
-    tw_blocks blocks = a->blocks.length ? a->blocks : b->blocks;
-    if (b->blocks.length && (b->blocks.length != blocks.length || b->blocks.axis != blocks.axis))
+    tw_cuts cuts = tw_array_has_blocks(a) ? a->cuts : b->cuts;
+    if (tw_array_has_blocks(b) && memcmp(cuts.lengths, b->cuts.lengths, sizeof cuts.lengths) != 0)
         return false;
-    if (blocks.length) {
-        *a = tw_array_unfold(a, blocks.axis, blocks.length);
-        *b = tw_array_unfold(b, blocks.axis, blocks.length);
-    }
+    *a = tw_array_unfold(a, &cuts);
+    *b = tw_array_unfold(b, &cuts);
     if (a->imaginary || b->imaginary) {
         *a = tw_array_as_reals(a);
         *b = tw_array_as_reals(b);

@@ -16,9 +16,9 @@ tw_array tw_array_densely(const tw_array *array);
 /* Whether the types, the extents and the places of all elements are the same. */
 bool tw_arrays_match(const tw_array *a, const tw_array *b);
 
-/* The same memory with one more axis: `axis` counts blocks of `length`, and the next runs within
- * one. The array has those blocks, or none. */
-tw_array tw_array_unfold(const tw_array *array, int axis, int64_t length);
+/* The same memory, with two axes for each that is cut: over its blocks, and within one. The array
+ * has those blocks, or none along that axis. */
+tw_array tw_array_unfold(const tw_array *array, const tw_cuts *cuts);
 
 /* The same memory with a last axis over the parts of its complex elements. It has no blocks. */
 tw_array tw_array_as_reals(const tw_array *array);

@@ -202,15 +202,17 @@ tw_status tw_conversion_load(tw_conversion *c, tw_error *err)
     return tw_conversion_leads(c) ? make_permutations(c, err) : TW_OK;
 }
 
-/* The way that is not the plan's own. It is only faster, so a failure just rules it out. */
-static tw_executable *find_other(tw_conversion *c, const void *const *scalars)
+/* The way that is not the plan's own is only faster, so a failure just rules it out: NULL. */
+static tw_executable *find_executable(tw_conversion *c, int way, const void *const *scalars)
 {
+    if (way == c->leader)
+        return c->plan->executable;
     tw_error ignored;
     pthread_mutex_lock(&c->lock);
     if (!c->other && !c->has_failed)
-        c->has_failed = make_executable(c, !c->leader, scalars, &c->other, &ignored) != TW_OK ||
+        c->has_failed = make_executable(c, way, scalars, &c->other, &ignored) != TW_OK ||
                         tw_executable_load(c->other, &ignored) != TW_OK ||
-                        (c->leader == DIRECT && make_permutations(c, &ignored) != TW_OK);
+                        (way == CONVERTED && make_permutations(c, &ignored) != TW_OK);
     tw_executable *other = c->has_failed ? NULL : c->other;
     pthread_mutex_unlock(&c->lock);
     return other;
@@ -260,33 +262,42 @@ static tw_status run_on_copies(const tw_conversion *c, tw_executable *executable
     return TW_OK;
 }
 
-tw_status tw_conversion_call(tw_conversion *c, const tw_call *call, tw_error *err)
+/* If there is no memory for the copies, nothing runs, and `*has_room` is false. */
+static tw_status call_converted(const tw_conversion *c, tw_executable *executable,
+                                const tw_call *call, bool *has_room, tw_error *err)
 {
-    tw_device *device = c->plan->device;
-    const void *const *scalars = device ? call->scalars : (const void *const *)call->data;
-    /* The cap was checked for the plan's own way, with whatever inputs this run has copied. */
-    bool may_change = !call->memory || call->copies + c->settings.memory <= call->memory;
-    tw_executable *other =
-        may_change && choose_way(c, scalars) != c->leader ? find_other(c, scalars) : NULL;
-    tw_executable *executable = other ? other : c->plan->executable;
-    if ((other ? !c->leader : c->leader) == DIRECT)
-        return tw_executable_call(executable, call, err);
     void *bases[c->field_count], *data[c->plan->program->tensor_count];
     memcpy(data, call->data, sizeof data);
     memset(bases, 0, sizeof bases);
     tw_status status = take_copies(c, call->stream, data, bases, err);
-    bool has_room = status == TW_OK;
-    if (has_room)
+    *has_room = status == TW_OK;
+    if (*has_room)
         status = run_on_copies(c, executable, call, data, err);
     for (int f = 0; f < c->field_count; f++) {
-        if (device)
-            tw_device_give_back(device, bases[f], call->stream);
+        if (c->plan->device)
+            tw_device_give_back(c->plan->device, bases[f], call->stream);
         else
             free(bases[f]);
     }
-    if (has_room || !may_change)
-        return status;
-    tw_executable *direct = c->leader == DIRECT ? c->plan->executable : find_other(c, scalars);
+    return status;
+}
+
+tw_status tw_conversion_call(tw_conversion *c, const tw_call *call, tw_error *err)
+{
+    const void *const *scalars = c->plan->device ? call->scalars : (const void *const *)call->data;
+    /* The cap was checked for the plan's own way, with whatever inputs this run has copied. */
+    bool may_change = !call->memory || call->copies + c->settings.memory <= call->memory;
+    int way = may_change ? choose_way(c, scalars) : c->leader;
+    if (!find_executable(c, way, scalars))
+        way = c->leader;
+    tw_status status = TW_OK;
+    if (way == CONVERTED) {
+        bool has_room;
+        status = call_converted(c, find_executable(c, way, scalars), call, &has_room, err);
+        if (has_room || !may_change)
+            return status;
+    }
+    tw_executable *direct = find_executable(c, DIRECT, scalars);
     return direct ? tw_executable_call(direct, call, err) : status;
 }
 

@@ -27,16 +27,13 @@ void tw_field_follow(tw_array *field, const tw_array *arrays, int count, bool al
 
 static const tw_program *unfold(tw_arena *arena, const tw_program *program, const tw_array *arrays)
 {
-    int *axes = TW_NEW(arena, int, program->tensor_count + 1);
-    int64_t length = 0;
+    tw_cuts *cuts = TW_NEW(arena, tw_cuts, program->tensor_count + 1);
+    bool changes = false;
     for (int t = 0; t < program->tensor_count; t++) {
-        tw_blocks blocks = arrays[t].blocks;
-        if (length && blocks.length && blocks.length != length)
-            return NULL;
-        length = length ? length : blocks.length;
-        axes[t] = blocks.length ? blocks.axis : -1;
+        cuts[t] = arrays[t].cuts;
+        changes |= cuts[t].spread || tw_array_has_blocks(&arrays[t]);
     }
-    return length ? tw_program_unfold(arena, program, axes, length) : program;
+    return changes ? tw_program_unfold(arena, program, cuts) : program;
 }
 
 static const tw_program *place_temps(tw_arena *arena, const tw_document *document,
@@ -61,9 +58,7 @@ bool tw_placement_make(tw_arena *arena, const tw_document *document, const tw_pr
         return false;
     tw_view *views = TW_NEW(arena, tw_view, program->tensor_count + 1);
     for (int t = 0; t < program->tensor_count; t++) {
-        tw_blocks blocks = all[t].blocks;
-        tw_array plain =
-            blocks.length ? tw_array_unfold(&all[t], blocks.axis, blocks.length) : all[t];
+        tw_array plain = tw_array_unfold(&all[t], &all[t].cuts);
         views[t] = tw_array_view(&plain);
         if (t >= count && tw_array_is_arranged(&all[t]))
             ((tw_tensor *)placed->tensors[t])->layout = &views[t];

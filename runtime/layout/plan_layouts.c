@@ -50,7 +50,7 @@ void tw_plan_place(tw_plan *plan)
     if (plan->is_reference || place(plan, true))
         return;
     for (tw_slot *slot = plan->slots; slot < end; slot++)
-        if (slot->in_memory && slot->inner.blocks.length)
+        if (slot->in_memory && tw_array_has_blocks(&slot->inner))
             copy_at_each_run(plan, slot, tw_arrangement_unblocked(slot->inner.arrangement));
         else if (!slot->in_memory)
             slot->inner = tw_array_densely(&slot->inner);
@@ -67,7 +67,7 @@ static void explain_choice(const tw_plan *plan, int k, tw_text *text)
     tw_array dense = field;
     bool is_timed = tw_chooser_arrange(&plan->chooser, &field);
     const tw_slot *slot = &plan->slots[k];
-    if (slot->outer.blocks.length && !slot->inner.blocks.length)
+    if (tw_array_has_blocks(&slot->outer) && !tw_array_has_blocks(&slot->inner))
         tw_text_format(text, "%s is copied at each run: this kernel cannot use its blocks\n",
                        tensor->name);
     if (!plan->chooser.is_fixed && (is_timed || !tw_arrays_match(&field, &dense)))

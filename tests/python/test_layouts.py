@@ -12,7 +12,7 @@ import tilewright
 DEVICE = "cpu"
 LONG = bool(os.environ.get("TILEWRIGHT_TEST_LONG"))
 SPECS = Path(__file__).parents[2] / "specs"
-ORDERS = ["dense", "aos", "blocks2", "blocks8", "rows", "planes", "soa"]
+ORDERS = ["dense", "aos", "blocks2", "blocks8", "lanes4", "lanes16", "rows", "planes", "soa"]
 
 FIELDS = """
 sizes: {X: 3, Y: 16}
@@ -91,7 +91,7 @@ def load(**options):
 def test_drawn_layouts(seed):
     draw = random.Random(seed)
     kernel = list(USES)[(seed * 3) % len(USES)]
-    extents = draw.choice([1, 2, 5, 16]), draw.choice([3, 8, 16, 37, 64, 256])
+    extents = draw.choice([1, 2, 5, 6, 16]), draw.choice([3, 8, 16, 37, 64, 256])
     arrays = draw_arrays(kernel, *extents, draw.choice([np.complex64, np.complex128]))
     tensors, layout = {}, None
     for name, array in arrays.items():
@@ -100,6 +100,54 @@ def test_drawn_layouts(seed):
             layout += draw.choice(["", "+padded"])
         tensors |= load(layout=layout).allocate(**{name: array})
     assert_close(load()[kernel](**tensors), expect(kernel, arrays))
+
+
+SHIFTS = """
+sizes: {X: 6, Y: 10, Z: 4}
+constants: {c: [[0, 0], [1, 0], [-1, 1], [0, -1]], h: [1, -1, 2, 0.5]}
+tensors:
+  u: T[X, Y, Z, 4] boundary(RULES, none)
+  v: T[X, Y, Z, 4]
+  steps: i32 = 3
+types: {T: f32}
+kernels:
+  table: ["v[x,y,z,q] = h[q] * u[x-c[q,0], y+c[q,1], z-c[q,1], q]"]
+  window: ["v[x,y,z,q] = sum[0 <= k < 5](u[x+k-2, y, z+1, q] - k * u[x, 1-k+y, z, q])"]
+  far: ["v[x,y,z,q] = u[x+7, y-23, z+2, q] + x * u[x-1, y+1, z-1, 3-q] + u[1, y, 0, q]"]
+  sweeps:
+    - repeat: steps
+      do: |
+        v[x,y,z,q] = u[x-1,y,z,q] - u[x,y+1,z,q] + u[x,y,z-1,3-q]
+        u[x,y,z,q] = 0.25 * (v[x,y,z,q] + u[x+1,y-1,z+1,q])
+"""
+
+
+@pytest.mark.parametrize("seed", range(200 if LONG else 3))
+def test_shifts_cross_the_edges_of_sub_lattices_and_blocks(seed):
+    draw = random.Random(seed)
+    rules = ", ".join(draw.choices(["periodic", "periodic", "antiperiodic", "constant(2)"], k=3))
+    kernel = ["table", "far", "window", "sweeps"][seed % 4]
+    layout = ["lanes16", "lanes8+split", "blocks2", "lanes4+padded", "lanes6"][seed % 5]
+    shape = draw.choice([2, 6, 12, 66]), draw.choice([4, 6, 20]), draw.choice([4, 6, 10]), 4
+    values = np.random.default_rng(seed).random((2, *shape))
+    dtype = draw.choice([np.float32, np.float64, np.complex64])
+    u = (values[0] + 1j * values[1] if dtype == np.complex64 else values[0]).astype(dtype)
+    text = SHIFTS.replace("RULES", rules)
+    spec = tilewright.loads(text, device=DEVICE, layout=layout)
+    tensors = spec.allocate("v", u=u)
+    assert "copied" not in spec[kernel].explain(**tensors)
+    assert_close(spec[kernel](**tensors), tilewright.loads(text, reference=True)[kernel](u=u))
+
+
+def test_sub_lattices_share_out_as_few_axes_as_they_can():
+    def strides(layout, **sizes):
+        spec = tilewright.loads(SHIFTS.replace("RULES", "periodic, clamp, periodic"), layout=layout)
+        said = spec["table"].explain(**spec.allocate("u", "v", **sizes))
+        return "copied" if "copied" in said else said.split("strides ")[1].split()[0]
+
+    assert strides("lanes16", X=8, Y=3, Z=10) == "2,320,1,64,16"
+    assert strides("lanes16", X=3, Y=5, Z=7) == strides("rows", X=3, Y=5, Z=7)
+    assert strides("lanes4", X=3, Y=8, Z=5) == "copied"
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -195,9 +243,46 @@ def test_the_model_follows_the_spec():
     assert flat.startswith("blocks" if DEVICE == "cpu" else "soa")
 
 
+@pytest.mark.parametrize(
+    ("change", "spreads"),
+    [
+        ({}, True),
+        ({"[x+1,y-e[1],1-a]": "[x,y,a]"}, True),
+        ({"Y: 9": "Y: 64"}, False),
+        ({"X: 48": "X: 47"}, False),
+        ({"periodic": "mirror"}, False),
+        ({"y-e[1]": "y-n"}, False),
+        ({"y-e[1]": "2*y"}, False),
+        ({"y-e[1]": "t"}, False),
+        ({"1-a]": "1-a] for 1 <= x < X"}, False),
+        ({"= u[x+1,y-e[1],1-a]": "= sum[0 <= k < 3](u[k,y,a])"}, False),
+        ({"v[x,y,a]": "v[X-1-x,y,a]"}, False),
+        ({"c64[X, Y, 18, 2]": "c64[Y, X, 18, 2]"}, False),
+        ({"c64[X, Y, 18, 2]": "c128[X, Y, 18, 2]"}, False),
+    ],
+)
+def test_the_model_spreads_lanes_where_rows_waste_them_and_every_kernel_can_follow(change, spreads):
+    text = """
+    sizes: {X: 48, Y: 9}
+    constants: {e: [0, 1]}
+    tensors:
+      u: c64[X, Y, 2] periodic
+      v: c64[X, Y, 2]
+      many: c64[X, Y, 18, 2]
+      n: i32 = 1
+    equations:
+      - repeat: 0 <= t < 2
+        do: |
+          v[x,y,a] = u[x+1,y-e[1],1-a]
+    """
+    for old, new in change.items():
+        text = text.replace(old, new)
+    assert tilewright.loads(text).allocate("v")["v"].layout.startswith("lanes") == spreads
+
+
 def test_bad_requests():
     spec = load()
-    for layout in ["rowz", "blocks", "blocks1", "soa+", "aos+split+split"]:
+    for layout in ["rowz", "blocks", "blocks1", "lanes", "soa+", "aos+split+split"]:
         with pytest.raises(tilewright.Error, match=r"unknown layout .*; choose auto"):
             load(layout=layout)
     with pytest.raises(tilewright.Error, match="'steps' is not a tensor with axes"):
