@@ -122,7 +122,7 @@ static tw_status create(void *context, tw_error *err)
     TW_TRY(plan_to_fit(e, c->views, &settings, err));
     TW_TRY(tw_executable_choose(e, &settings, err));
     tw_executable_recall_tiles(e, &settings);
-    tw_executable_choose_leaps(e, c->views, &settings);
+    tw_executable_choose_leaps(e, &settings);
     tw_workspace_resize(e);
     return TW_OK;
 }
@@ -279,7 +279,7 @@ static int count_tiled_loops(const tw_executable *e)
 {
     int count = 0;
     for (int s = 0; s < e->plan.step_count; s++)
-        count += e->actions[s].tiled != NULL;
+        count += e->actions[s].tiled || e->actions[s].leap;
     return count;
 }
 
@@ -290,6 +290,8 @@ static tw_status tune_tiles(tw_executable *e, const progress *p, double deadline
         double left = deadline - tw_clock_seconds();
         if (e->actions[s].tiled && left > 0)
             TW_TRY(tw_tiled_loop_tune(e, e->actions[s].tiled, left / loops--, err));
+        else if (e->actions[s].leap && left > 0)
+            TW_TRY(tw_leap_tune(e, e->actions[s].leap, left / loops--, err));
     }
     return TW_OK;
 }

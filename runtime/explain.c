@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 #include "codegen/generate.h"
 #include "codegen/graph.h"
-#include "runtime/compiled.h"
+#include "runtime/gpu/leaping.h"
 #include "tuner/choose.h"
 
 enum { SHARED_BYTES_UNASKED = 48 << 10 }; /* what a CUDA kernel may have without opting in */
@@ -181,6 +181,8 @@ static void print_outline(const tw_executable *e, const char *start, tw_text *te
             tw_text_add(text, ", its passes dealt to blocks");
         if (e->actions[s].tiled)
             print_tiles(e->actions[s].tiled, text);
+        if (e->actions[s].leap)
+            tw_leap_describe(e->actions[s].leap, text);
         if (e->actions[s].crew_seconds > 0)
             tw_text_format(text, ", its passes shared among %d threads", e->crew);
         tw_text_add(text, "\n");

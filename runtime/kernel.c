@@ -153,7 +153,7 @@ tw_status tw_kernel_leap(const tw_leap *leap, const tw_leap_schedule *schedule,
                          const tw_target *target, tw_kernel **kernel, tw_error *err)
 {
     *kernel = NULL;
-    building b = {.group = &leap->call, &(tw_schedule){0}, target, .leap = leap, schedule};
+    building b = {.group = &leap->call.group, &(tw_schedule){0}, target, .leap = leap, schedule};
     return create(b, true, kernel, err);
 }
 

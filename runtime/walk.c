@@ -195,24 +195,35 @@ static void join_crew(void *context, int thread, int count)
         tw_error_set(c->leader->err, status, "%s", err.message);
 }
 
-/* The checks read no field, so those of all passes go first. */
+static bool follows_counter(const tw_executable *e, int loop, const tw_step *step)
+{
+    bool follows = step->move_count > 0;
+    for (int b = 0; b < step->group.buffer_count; b++)
+        follows |= step->storages[b] == e->actions[loop].cell;
+    return follows;
+}
+
+/* The checks read no field, so those of all passes go first; or of one, if all are alike. */
 static tw_status run_checks(walk *w, int s, int64_t low, int64_t high)
 {
     const tw_executable *e = w->executable;
     const tw_statement *repeat = e->plan.steps[s].statement;
-    int checks = 0;
-    for (int k = s + 1; k < e->actions[s].end; k++)
-        checks += e->actions[k].is_check;
+    bool goes_on = false, varies = false;
+    for (int k = s + 1; k < e->actions[s].end; k++) {
+        goes_on |= e->actions[k].is_check;
+        varies |= e->actions[k].is_check && follows_counter(e, s, &e->plan.steps[k]);
+    }
     tw_pass pass = {repeat->counter, 0, w->pass};
     tw_status status = TW_OK;
     w->pass = &pass;
-    while (checks && low < high && status == TW_OK) {
+    for (; goes_on && low < high && status == TW_OK; goes_on = varies) {
         pass.value = repeat->downwards ? --high : low++;
         if (e->actions[s].cell != TW_NONE)
             status = set_cell(w, e->actions[s].cell, pass.value);
         for (int k = s + 1; k < e->actions[s].end && status == TW_OK; k++)
             if (e->actions[k].is_check)
                 status = run_kernel(w, &e->plan.steps[k], &e->actions[k]);
+        status = status == TW_OK ? read_fault(w) : status;
     }
     w->pass = pass.outer;
     return status;
@@ -234,9 +245,26 @@ static tw_status run_tiled(walk *w, int s, int64_t low, int64_t high, bool *ran)
     return tw_tiled_loop_run(&run, ran, w->err);
 }
 
-static void *locate_for_leap(const void *w, int id)
+/* Takes the passes that it runs out of the range. */
+static tw_status run_leaps(walk *w, int s, int64_t *low, int64_t *high)
 {
-    return locate(w, id);
+    const tw_executable *e = w->executable;
+    const tw_statement *repeat = e->plan.steps[s].statement;
+    bool down = repeat->downwards, ran;
+    tw_leap_run run = {e,
+                       e->actions[s].leap,
+                       w->places,
+                       w->call->stream,
+                       {repeat->counter, down ? *high - 1 : *low, w->pass},
+                       tw_leap_share(e->actions[s].leap, (uint64_t)*high - (uint64_t)*low)};
+    int64_t border = (int64_t)(down ? (uint64_t)*high - run.passes : (uint64_t)*low + run.passes);
+    if (!run.passes)
+        return TW_OK;
+    TW_TRY(run_checks(w, s, down ? border : *low, down ? *high : border));
+    TW_TRY(tw_leap_queue(&run, &ran, w->err));
+    if (ran)
+        *(down ? high : low) = border;
+    return TW_OK;
 }
 
 static tw_status run_loop(walk *w, int s)
@@ -252,8 +280,7 @@ static tw_status run_loop(walk *w, int s)
     if (ran)
         return TW_OK;
     if (e->actions[s].leap && low < high)
-        TW_TRY(tw_leap_queue(e, e->actions[s].leap, locate_for_leap, w, w->call->stream, low, &high,
-                             w->err));
+        TW_TRY(run_leaps(w, s, &low, &high));
     if (e->actions[s].crew_seconds > 0 && tw_threads_are_worthwhile(e->actions[s].crew_seconds)) {
         struct crew c = {w, s, low, high, 0, TW_OK};
         int64_t most = e->actions[s].deals_inner ? e->crew : high - low;

@@ -25,7 +25,7 @@ static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_EXCHANGE] = "tw_exchange($0, $N)",
     [TW_IR_PACK] = "tw_load$s<$W>($A)",
     [TW_IR_UNPACK] = "$0.at[$N]",
-    [TW_IR_SCATTER] = "if ($2 != TW_NOWHERE) tw_store<1>($A + $2, {{$1}});",
+    [TW_IR_SCATTER] = "if ($2 != TW_NOWHERE) tw_store$s<1>($A + $2, {{$1}});",
     [TW_IR_SCATTER_ADD] = "if ($2 != TW_NOWHERE) tw_add_atomically($A + $2, $1);",
     [TW_IR_PREFETCH] = "tw_prefetch($A);",
     [TW_IR_COPY] = "tw_copy<$W>($A, $S + $1 + $2);",

@@ -1,119 +1,126 @@
-/* Finds the grid, the fields and the parameters of a leap, and the shape of its tiles. */
+/* Finds the steps and the parameters of a leap, and the shape of its tiles. */
 #include "codegen/gpu/leap.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/numbers.h"
+#include "codegen/gpu/leap_parts.h"
 
 enum { MOST_PARAMETERS = 64, LONGEST_PERIOD = 4, MOST_THREADS = 1024 };
 
-int tw_leap_field_of(const tw_leap *leap, int storage)
+typedef struct {
+    tw_arena *arena;
+    const tw_steps *plan;
+    const tw_time_loop *loop;
+    tw_leap *leap;
+} finder;
+
+static int add_parameter(const finder *f, int storage, tw_buffer buffer, bool is_written)
 {
-    for (int f = 0; f < leap->field_count; f++)
-        if (leap->fields[f].storage == storage)
-            return f;
-    return TW_NONE;
+    tw_step *call = &f->leap->call;
+    int count = call->group.buffer_count;
+    f->leap->written |= (uint64_t)(is_written && count < MOST_PARAMETERS)
+                        << count % MOST_PARAMETERS;
+    TW_PUSH(f->arena, call->storages, count, storage);
+    return TW_PUSH(f->arena, call->group.buffers, call->group.buffer_count, buffer);
 }
 
-static bool add_field(tw_leap *leap, int storage)
+/* Steps do not share parameters, since each may move its own. */
+static bool add_parameters(const finder *f, const tw_step *step, tw_leap_step *own)
 {
-    if (tw_leap_field_of(leap, storage) != TW_NONE)
-        return true;
-    if (leap->field_count == TW_LEAP_FIELDS)
-        return false;
-    leap->fields[leap->field_count++] = (tw_leap_field){storage, TW_NONE, TW_NONE};
+    tw_step *call = &f->leap->call;
+    own->parameters = TW_NEW(f->arena, int, step->group.buffer_count);
+    for (int b = 0; b < step->group.buffer_count; b++)
+        own->parameters[b] = tw_leap_field_of(f->leap, step->storages[b]) != TW_NONE
+                                 ? TW_NONE
+                                 : add_parameter(f, step->storages[b], step->group.buffers[b], !b);
+    for (int m = 0; m < step->move_count; m++) {
+        tw_move move = step->moves[m];
+        if ((move.buffer = own->parameters[move.buffer]) == TW_NONE)
+            return false;
+        TW_PUSH(f->arena, call->moves, call->move_count, move);
+    }
     return true;
 }
 
-static bool find_fields(const tw_program *program, const tw_step *steps, tw_leap *leap)
+/* Whether nothing else in the loop touches what a step writes. The loop's analysis has shown that
+ * listed points keep apart, if they write off the grid. */
+static bool is_record(const finder *f, const tw_step *step, const tw_time_step *placed)
 {
-    for (const tw_step *step = steps; step < steps + leap->step_count; step++) {
-        bool swaps = step->kind == TW_STEP_SWAP;
-        if ((!swaps && step->kind != TW_STEP_KERNEL) || step->move_count || step->settling ||
-            !add_field(leap, step->storages[0]) || (swaps && !add_field(leap, step->storages[1])))
-            return false;
-        leap->exchanges |=
-            swaps && tw_max(step->storages[0], step->storages[1]) < program->tensor_count;
-        for (int k = 0; swaps && k < 2; k++) {
-            if (step->storages[k] < program->tensor_count)
-                continue;
-            tw_leap_field *twin = &leap->fields[tw_leap_field_of(leap, step->storages[k])];
-            int original = tw_leap_field_of(leap, step->storages[!k]);
-            if (step->storages[!k] >= program->tensor_count ||
-                (twin->original != TW_NONE && twin->original != original))
+    if (placed->points && f->loop->near[step->storages[0]])
+        return false;
+    const tw_step *first = &f->plan->steps[f->loop->first];
+    for (const tw_step *other = first; other < first + f->loop->count; other++)
+        for (int b = other == step; b < other->group.buffer_count; b++)
+            if (other->storages[b] == step->storages[0])
                 return false;
-            twin->original = original;
-        }
-    }
     return true;
 }
 
-/* Takes the grid from the first tensor, and holds the others to it. Its axes are slowest first. */
-static bool fit_grid(const tw_tensor *tensor, const tw_view *view, tw_leap *leap)
+/* Each block looks for its points once in a launch, so they must stay where they are. */
+static bool stays(const finder *f, const tw_leap_step *step, int offset)
 {
-    int64_t strides[TW_MAX_RANK], extents[TW_LEAP_RANK] = {0}, steps[TW_LEAP_RANK] = {0}, span = 1;
-    tw_axes axes = 0;
-    view = tensor->layout ? tensor->layout : tensor->role == TW_ROLE_ARGUMENT ? view : NULL;
-    for (int64_t i = tensor->rank - 1, dense = 1; i >= 0; dense *= tensor->extents[i--]) {
-        strides[i] = view ? view->strides[i] : dense;
-        axes |= tensor->extents[i] != 1 ? TW_AXIS(i) : 0;
-    }
-    int sorted[TW_MAX_AXES], rank = tw_axes_by_stride(strides, axes, sorted);
-    if (rank < 1 || rank > TW_LEAP_RANK || tensor->is_fleeting || tensor->is_private ||
-        tw_type_is_complex(tensor->type))
-        return false;
-    for (int k = 0; k < rank; k++) {
-        int64_t extent = extents[rank - 1 - k] = tensor->extents[sorted[k]];
-        int64_t stride = steps[rank - 1 - k] = strides[sorted[k]];
-        if (stride < span || extent < 2 * TW_LEAP_REACH + 2)
+    const tw_group *g = step->group;
+    bool *needed = TW_NEW(f->arena, bool, g->node_count);
+    tw_graph_mark(g, offset, needed);
+    for (int n = 0; n <= offset; n++) {
+        int buffer = tw_node_buffer(g, &g->nodes[n]);
+        if (needed[n] && (buffer == 0 || step->reads[n].field != TW_NONE))
             return false;
-        span += stride * (extent - 1);
     }
-    if (leap->rank)
-        return leap->type == tensor->type && memcmp(leap->extents, extents, sizeof extents) == 0 &&
-               memcmp(leap->strides, steps, sizeof steps) == 0;
-    leap->type = tensor->type;
-    leap->rank = rank;
-    leap->span = span;
-    memcpy(leap->extents, extents, sizeof extents);
-    memcpy(leap->strides, steps, sizeof steps);
+    return !(g->nodes[offset].uses & TW_AXIS(TW_LEAP_PASS));
+}
+
+static bool place_points(const finder *f, tw_leap_step *step)
+{
+    const tw_group *g = step->group;
+    bool is_source = step->kind == TW_LEAP_SOURCE;
+    step->first_tap = f->leap->taps;
+    for (int n = 0; n < g->node_count; n++) {
+        if (step->reads[n].field == TW_NONE)
+            continue;
+        if (is_source || !stays(f, step, g->nodes[n].args[0]))
+            return false;
+        f->leap->taps += g->extents[0];
+    }
+    for (int r = 0; is_source && r < step->result_count; r++) {
+        const tw_node *scatter = &g->nodes[step->results[r].node];
+        if (scatter->kind != TW_NODE_SCATTER || !stays(f, step, scatter->args[1]))
+            return false;
+    }
     return true;
 }
 
-static int add_parameter(tw_arena *arena, tw_leap *leap, int storage, tw_type type)
-{
-    int count = leap->call.buffer_count;
-    for (int p = 0; storage != TW_NONE && p < count; p++)
-        if (leap->storages[p] == storage && leap->call.buffers[p].type == type)
-            return p;
-    TW_PUSH(arena, leap->storages, count, storage);
-    return TW_PUSH(arena, leap->call.buffers, leap->call.buffer_count, (tw_buffer){.type = type});
-}
-
-static bool add_kernel(tw_arena *arena, const tw_steps *plan, const tw_step *step, tw_leap *leap,
+static bool add_kernel(const finder *f, const tw_step *step, const tw_time_step *placed,
                        tw_leap_step *own)
 {
-    const tw_group *g = own->group = &step->group;
-    if (g->axis_count != leap->rank || g->parallel != TW_AXIS(leap->rank) - 1 ||
-        g->term != TW_NONE || tw_group_scatters(g))
+    tw_leap_unrolling how = {step, f->plan, .repeat = f->plan->steps[f->loop->first - 1].statement};
+    own->kind = own->fields[0] == TW_NONE         ? TW_LEAP_RECEIVER
+                : tw_group_scatters(&step->group) ? TW_LEAP_SOURCE
+                                                  : TW_LEAP_SWEEP;
+    if (own->kind != TW_LEAP_SWEEP)
+        tw_leap_list_digits(placed->point_axis, &how);
+    else if (!tw_leap_sweep_digits(&f->leap->fields[own->fields[0]], &how))
         return false;
-    own->parameters = TW_NEW(arena, int, g->buffer_count);
-    for (int b = 0; b < g->buffer_count; b++) {
-        if (plan->storages[step->storages[b]].counter)
-            return false;
-        own->parameters[b] =
-            tw_leap_field_of(leap, step->storages[b]) != TW_NONE
-                ? TW_NONE
-                : add_parameter(arena, leap, step->storages[b], g->buffers[b].type);
+    if (!add_parameters(f, step, own) ||
+        (own->kind == TW_LEAP_RECEIVER && !is_record(f, step, placed)) ||
+        !tw_leap_unroll(f->arena, &how, own))
+        return false;
+    const tw_group *g = own->group;
+    own->reads = TW_NEW(f->arena, tw_leap_read, g->node_count);
+    for (int n = 0; n < g->node_count; n++) {
+        int buffer = tw_node_buffer(g, &g->nodes[n]);
+        own->reads[n].field =
+            buffer == TW_NONE ? TW_NONE : tw_leap_field_of(f->leap, step->storages[buffer]);
     }
-    return tw_leap_find_reads(arena, leap, step->storages, own);
+    return own->kind == TW_LEAP_SWEEP ? tw_leap_find_reads(f->arena, f->leap, own)
+                                      : place_points(f, own);
 }
 
 static int find_reach(const tw_leap_step *step, int axis)
 {
     int64_t reach = 0;
-    for (int n = 0; step->group && n <= step->group->result; n++) {
+    for (int n = 0; step->kind == TW_LEAP_SWEEP && n < step->group->node_count; n++) {
         const tw_leap_read *read = &step->reads[n];
         for (int k = 0; read->field != TW_NONE && k < 2 * TW_LEAP_REACH; k++) {
             int detour = (int)read->detours[axis][k % 2][k / 2];
@@ -139,34 +146,66 @@ static int find_period(const tw_leap *leap)
     return 0;
 }
 
-bool tw_leap_find(tw_arena *arena, const tw_program *program, const tw_view *views,
-                  const tw_steps *plan, int first, int end, tw_leap *leap)
+/* Marks the fields whose memory a kernel touches, under any name. */
+static void mark_used(const tw_leap *leap, bool *is_used)
 {
-    *leap = (tw_leap){.step_count = end - first};
-    if (!find_fields(program, plan->steps + first, leap))
-        return false;
-    for (tw_leap_field *f = leap->fields; f < leap->fields + leap->field_count; f++) {
-        if (f->original != TW_NONE)
-            continue;
-        if (f->storage >= program->tensor_count ||
-            !fit_grid(program->tensors[f->storage], &views[f->storage], leap))
-            return false;
-        f->source = add_parameter(arena, leap, f->storage, leap->type);
-        add_parameter(arena, leap, TW_NONE, leap->type);
+    int places[TW_LEAP_FIELDS] = {0, 1, 2, 3, 4, 5};
+    for (int k = 0; k < leap->period * leap->step_count; k++) {
+        const tw_leap_step *step = &leap->steps[k % leap->step_count];
+        tw_leap_swap(step, places);
+        if (step->kind == TW_LEAP_SWEEP || step->kind == TW_LEAP_SOURCE)
+            is_used[places[step->fields[0]]] = true;
+        for (int n = 0; step->group && n < step->group->node_count; n++)
+            if (step->reads[n].field != TW_NONE)
+                is_used[places[step->reads[n].field]] = true;
     }
-    leap->steps = TW_NEW(arena, tw_leap_step, leap->step_count);
+    for (int k = 0; k < leap->field_count; k++)
+        if (is_used[k] && leap->fields[k].original != TW_NONE)
+            is_used[leap->fields[k].original] = true;
+}
+
+static void add_planes(const finder *f)
+{
+    tw_leap *leap = f->leap;
+    tw_buffer buffer = {.type = leap->type};
+    bool is_used[TW_LEAP_FIELDS] = {false};
+    mark_used(leap, is_used);
+    for (int k = 0; k < leap->field_count; k++) {
+        tw_leap_field *field = &leap->fields[k];
+        field->plane = is_used[k] ? leap->plane_count : TW_NONE;
+        leap->plane_count += is_used[k] ? field->components : 0;
+        field->source = TW_NONE;
+        if (!is_used[k] || field->original != TW_NONE)
+            continue;
+        field->source = add_parameter(f, field->storage, buffer, false);
+        add_parameter(f, TW_NONE, buffer, true);
+    }
+    leap->tap_parameter = leap->taps ? add_parameter(f, TW_NONE, buffer, true) : TW_NONE;
+}
+
+bool tw_leap_find(tw_arena *arena, const tw_program *program, const tw_steps *plan,
+                  const tw_time_loop *loop, tw_leap *leap)
+{
+    finder f = {arena, plan, loop, leap};
+    *leap = (tw_leap){.steps = TW_NEW(arena, tw_leap_step, loop->count)};
+    if (!tw_leap_find_fields(program, plan, loop, leap))
+        return false;
     int reach = 0;
-    for (int s = 0; s < leap->step_count; s++) {
-        const tw_step *step = &plan->steps[first + s];
+    for (int s = 0; s < loop->count; s++) {
+        const tw_step *step = &plan->steps[loop->first + s];
+        if (step->kind == TW_STEP_KERNEL && !loop->steps[s].is_tiled)
+            continue;
+        tw_leap_step *own = &leap->steps[leap->step_count++];
         for (int k = 0; k <= (step->kind == TW_STEP_SWAP); k++)
-            leap->steps[s].fields[k] = tw_leap_field_of(leap, step->storages[k]);
-        if (step->kind == TW_STEP_KERNEL && !add_kernel(arena, plan, step, leap, &leap->steps[s]))
+            own->fields[k] = tw_leap_field_of(leap, step->storages[k]);
+        if (step->kind == TW_STEP_KERNEL && !add_kernel(&f, step, &loop->steps[s], own))
             return false;
         for (int axis = 0; axis < leap->rank; axis++)
-            reach += leap->reach[axis] += find_reach(&leap->steps[s], axis);
+            reach += leap->reach[axis] += find_reach(own, axis);
     }
     leap->period = find_period(leap);
-    return reach && leap->period && leap->call.buffer_count <= MOST_PARAMETERS;
+    add_planes(&f);
+    return reach && leap->period && leap->call.group.buffer_count <= MOST_PARAMETERS;
 }
 
 bool tw_leap_shape_make(const tw_leap *leap, const tw_leap_schedule *s, const tw_gpu *gpu,
@@ -185,12 +224,15 @@ bool tw_leap_shape_make(const tw_leap *leap, const tw_leap_schedule *s, const tw
         shape->margin += leap->reach[axis] * shape->points;
         shape->points *= shape->tile[axis];
         shape->threads *= s->threads[axis];
+        if (shape->threads > MOST_THREADS)
+            return false;
         shape->blocks *= tw_divide_up(leap->extents[axis], shape->kept[axis]);
     }
     shape->margin = tw_round_up(shape->margin, TW_WARP);
     shape->shared_bytes =
-        (size_t)((leap->field_count * (shape->points + shape->margin) + shape->margin) * size);
-    return s->depth % leap->period == 0 && s->threads[leap->rank - 1] % TW_WARP == 0 &&
-           shape->threads <= MOST_THREADS && shape->threads * s->resident <= gpu->threads &&
-           shape->blocks <= INT32_MAX && (int64_t)shape->shared_bytes <= gpu->block_shared_bytes;
+        (size_t)((leap->plane_count * (shape->points + shape->margin) + shape->margin) * size);
+    return s->depth <= TW_LEAP_DEPTH && s->depth % leap->period == 0 &&
+           s->threads[leap->rank - 1] % TW_WARP == 0 &&
+           shape->threads * s->resident <= gpu->threads && shape->blocks <= INT32_MAX &&
+           (int64_t)shape->shared_bytes <= gpu->block_shared_bytes;
 }

@@ -1,212 +1,163 @@
 /* Builds what one thread of a leap does. A block that lies well inside the grid takes a path
  * without any test of its own. */
 #include "base/numbers.h"
-#include "codegen/formula.h"
-#include "codegen/gpu/leap.h"
+#include "codegen/gpu/leap_thread.h"
 #include "codegen/ir/print.h"
-#include "codegen/loops.h"
-
-typedef struct {
-    tw_ir *ir;
-    const tw_leap *leap;
-    const tw_leap_schedule *schedule;
-    tw_leap_shape shape;
-    tw_grid grid;
-    int points;                /* of a thread */
-    int shared;                /* the pointer to all the tiles */
-    int tiles[TW_LEAP_FIELDS]; /* by field: the one that holds it now */
-    tw_id thread, corner[TW_LEAP_RANK];
-    bool is_inner;
-} builder;
+#include "codegen/scalars.h"
 
 /* One of a thread's points. */
 typedef struct {
     tw_id local[TW_LEAP_RANK];     /* in the tile */
     tw_id unwrapped[TW_LEAP_RANK]; /* from the start of the grid */
     tw_id position[TW_LEAP_RANK];  /* on the torus */
-    tw_id slot, offset;            /* in a tile, and in a field */
+    tw_id slot;                    /* in a tile */
+    tw_id strand;                  /* which of the woven components */
 } spot;
 
-static tw_id both(tw_ir *ir, tw_id truth, tw_id other)
+static int count_points(const tw_leaper *t)
 {
-    return tw_ir_scalar(ir, TW_IR_TIMES, truth, other);
+    return (int)(t->shape.points / t->shape.threads);
 }
 
-static tw_id is_between(tw_ir *ir, int64_t low, tw_id value, int64_t high)
+/* Where `woven` components lie side by side, a row of the tile is that many times as long in
+ * memory. Threads then keep to the order of memory, and this is part `part` of the row. */
+static spot find_spot(const tw_leaper *t, int point, int part, int woven)
 {
-    return both(ir, tw_ir_scalar(ir, TW_IR_LESS, tw_ir_int(ir, low - 1), value),
-                tw_ir_scalar_by(ir, TW_IR_LESS, value, high));
-}
-
-static spot find_spot(const builder *b, int point)
-{
-    tw_ir *ir = b->ir;
-    tw_id thread = b->thread;
-    spot s = {.slot = tw_ir_int(ir, 0), .offset = tw_ir_int(ir, 0)};
-    for (int axis = b->leap->rank - 1; axis >= 0; axis--) {
-        int box = b->schedule->box[axis], threads = b->schedule->threads[axis];
-        int64_t extent = b->leap->extents[axis];
-        bool is_row = axis == b->leap->rank - 1;
+    tw_ir *ir = t->ir;
+    tw_id thread = t->thread;
+    spot s = {.slot = tw_ir_int(ir, 0)};
+    for (int axis = t->leap->rank - 1; axis >= 0; axis--) {
+        int box = t->schedule->box[axis], threads = t->schedule->threads[axis];
+        int64_t extent = t->leap->extents[axis];
+        bool is_row = axis == t->leap->rank - 1;
         s.local[axis] = tw_ir_add_scaled(ir, tw_ir_int(ir, point % box * (is_row ? threads : 1)),
                                          tw_ir_take_digit(ir, &thread, threads), is_row ? 1 : box);
         point /= box;
+        if (is_row) {
+            tw_id number = tw_ir_offset(ir, s.local[axis], part * t->shape.tile[axis]);
+            s.local[axis] = tw_ir_scalar_by(ir, TW_IR_DIVIDE, number, woven);
+            s.strand = tw_ir_scalar_by(ir, TW_IR_REMAINDER, number, woven);
+        }
         s.position[axis] = s.unwrapped[axis] =
-            tw_ir_add_scaled(ir, b->corner[axis], s.local[axis], 1);
-        tw_id lifted = tw_ir_offset(ir, s.position[axis], tw_round_up(b->shape.halo[axis], extent));
-        if (!b->is_inner)
+            tw_ir_add_scaled(ir, t->corner[axis], s.local[axis], 1);
+        tw_id lifted = tw_ir_offset(ir, s.position[axis], tw_round_up(t->shape.halo[axis], extent));
+        if (!t->is_inner)
             s.position[axis] = tw_ir_scalar_by(ir, TW_IR_REMAINDER, lifted, extent);
-        s.slot = tw_ir_add_scaled(ir, s.slot, s.local[axis], b->shape.strides[axis]);
-        s.offset = tw_ir_add_scaled(ir, s.offset, s.position[axis], b->leap->strides[axis]);
+        s.slot = tw_ir_add_scaled(ir, s.slot, s.local[axis], t->shape.strides[axis]);
     }
     return s;
 }
 
-/* Each tile has a margin before it, and the last has one after it too. */
-static tw_id in_tile(const builder *b, int tile, tw_id slot)
+/* One of the elements of a field that a thread moves. */
+typedef struct {
+    spot spot;
+    tw_id offset, in_tile;
+} cargo;
+
+static cargo find_cargo(const tw_leaper *t, int f, int number)
 {
-    return tw_ir_offset(b->ir, slot, b->shape.margin + tile * (b->shape.margin + b->shape.points));
+    tw_ir *ir = t->ir;
+    const tw_leap_field *field = &t->leap->fields[f];
+    int point = number / field->components, part = number % field->woven;
+    int first = number % field->components - part;
+    cargo c = {.spot = find_spot(t, point, part, field->woven)};
+    c.offset = tw_ir_offset(ir, c.spot.strand, tw_leap_component_offset(field, first));
+    for (int axis = 0; axis < t->leap->rank; axis++)
+        c.offset = tw_ir_add_scaled(ir, c.offset, c.spot.position[axis], field->strides[axis]);
+    c.in_tile = tw_leaper_locate(t, f, tw_ir_offset(ir, c.spot.strand, first), c.spot.slot);
+    return c;
 }
 
-static tw_id load(tw_ir *ir, int pointer, tw_id offset)
+static void clear_margins(const tw_leaper *t)
 {
-    return tw_ir_value(ir, tw_ir_memory(ir, TW_IR_BROADCAST, pointer, offset));
-}
-
-static void store(tw_ir *ir, int pointer, tw_id offset, tw_id value, tw_id guard)
-{
-    if (guard == tw_ir_int(ir, 0))
-        return;
-    tw_ir_node node = tw_ir_memory(ir, TW_IR_STORE, pointer, offset);
-    node.args[1] = value;
-    node.args[TW_IR_GUARD] = guard == tw_ir_int(ir, 1) ? TW_NONE : guard;
-    tw_ir_statement(ir, node);
-}
-
-static void add_barrier(tw_ir *ir)
-{
-    tw_ir_statement(ir, tw_ir_blank(TW_IR_BARRIER, TW_I64));
-    tw_ir_pin_loads(ir);
-}
-
-static void clear_margins(const builder *b)
-{
-    tw_ir *ir = b->ir;
-    tw_id zero = tw_ir_constant(ir, (tw_value){.type = b->leap->type});
-    for (int tile = 0; tile <= b->leap->field_count; tile++) {
-        for (int64_t first = 0; first < b->shape.margin; first += b->shape.threads) {
-            tw_id slot = tw_ir_offset(ir, b->thread, first - b->shape.margin);
-            store(ir, b->shared, in_tile(b, tile, slot), zero,
-                  tw_ir_scalar_by(ir, TW_IR_LESS, slot, 0));
+    tw_ir *ir = t->ir;
+    tw_id zero = tw_ir_constant(ir, (tw_value){.type = t->leap->type});
+    for (int plane = 0; plane <= t->leap->plane_count; plane++) {
+        for (int64_t first = 0; first < t->shape.margin; first += t->shape.threads) {
+            tw_id slot = tw_ir_offset(ir, t->thread, first - t->shape.margin);
+            tw_leaper_store(t, t->shared, tw_ir_offset(ir, slot, tw_leaper_plane(t, plane)), zero,
+                            tw_ir_scalar_by(ir, TW_IR_LESS, slot, 0));
         }
     }
 }
 
 /* Outside what the steps write, the planner's second buffer equals its field. */
-static void fill_tiles(const builder *b)
+static void fill_tiles(const tw_leaper *t)
 {
-    tw_ir *ir = b->ir;
     for (int round = 0; round < 2; round++) { /* every load starts before the first store */
-        for (int k = 0; k < b->points * b->leap->field_count; k++) {
-            const tw_leap_field *field = &b->leap->fields[k / b->points];
-            field = field->original == TW_NONE ? field : &b->leap->fields[field->original];
-            spot s = find_spot(b, k % b->points);
-            tw_id value = load(ir, field->source, s.offset);
-            tw_ir_compute(ir, value);
-            if (round)
-                store(ir, b->shared, in_tile(b, k / b->points, s.slot), value, tw_ir_int(ir, 1));
+        for (int f = 0; f < t->leap->field_count; f++) {
+            const tw_leap_field *field = &t->leap->fields[f];
+            int source = t->leap->fields[field->original == TW_NONE ? f : field->original].source;
+            for (int k = 0; field->plane != TW_NONE && k < count_points(t) * field->components;
+                 k++) {
+                cargo c = find_cargo(t, f, k);
+                tw_id value = tw_leaper_load(t, source, c.offset);
+                tw_ir_compute(t->ir, value);
+                tw_leaper_store(t, t->shared, c.in_tile, value, tw_ir_int(t->ir, round));
+            }
         }
     }
-    add_barrier(ir);
+    tw_leaper_barrier(t);
 }
 
-static void empty_tiles(const builder *b)
+static tw_id is_kept(const tw_leaper *t, const spot *s)
 {
-    tw_ir *ir = b->ir;
-    for (int point = 0; point < b->points; point++) {
-        spot s = find_spot(b, point);
-        tw_id is_kept = tw_ir_int(ir, 1);
-        for (int axis = b->leap->rank - 1; axis >= 0; axis--) {
-            int64_t halo = b->shape.halo[axis];
-            is_kept =
-                both(ir, is_kept, is_between(ir, halo, s.local[axis], halo + b->shape.kept[axis]));
-            if (!b->is_inner)
-                is_kept = both(
-                    ir, is_kept,
-                    tw_ir_scalar_by(ir, TW_IR_LESS, s.unwrapped[axis], b->leap->extents[axis]));
+    tw_ir *ir = t->ir;
+    tw_id kept = tw_ir_int(ir, 1);
+    for (int axis = t->leap->rank - 1; axis >= 0; axis--) {
+        int64_t halo = t->shape.halo[axis];
+        kept = tw_ir_within(ir, kept, halo, s->local[axis], halo + t->shape.kept[axis]);
+        tw_id exists = tw_ir_scalar_by(ir, TW_IR_LESS, s->unwrapped[axis], t->leap->extents[axis]);
+        kept = t->is_inner ? kept : tw_ir_scalar(ir, TW_IR_TIMES, kept, exists);
+    }
+    return kept;
+}
+
+static void empty_tiles(const tw_leaper *t)
+{
+    for (int f = 0; f < t->leap->field_count; f++) {
+        const tw_leap_field *field = &t->leap->fields[f];
+        for (int k = 0; tw_leap_moves(field) && k < count_points(t) * field->components; k++) {
+            cargo c = find_cargo(t, f, k);
+            tw_leaper_store(t, field->source + 1, c.offset, tw_leaper_load(t, t->shared, c.in_tile),
+                            is_kept(t, &c.spot));
         }
-        for (int f = 0; f < b->leap->field_count; f++)
-            if (b->leap->fields[f].original == TW_NONE)
-                store(ir, b->leap->fields[f].source + 1, s.offset,
-                      load(ir, b->shared, in_tile(b, b->tiles[f], s.slot)), is_kept);
     }
 }
 
-static tw_id find_read(const builder *b, const tw_leap_read *read, const spot *s)
+static tw_id find_read(const tw_leaper *t, const tw_leap_read *read, const spot *s)
 {
-    tw_ir *ir = b->ir;
+    tw_ir *ir = t->ir;
     tw_id slot = s->slot;
-    for (int axis = 0; axis < b->leap->rank; axis++) {
-        int64_t stride = b->shape.strides[axis];
+    for (int axis = 0; axis < t->leap->rank; axis++) {
+        int64_t stride = t->shape.strides[axis];
         slot = tw_ir_offset(ir, slot, read->shift[axis] * stride);
-        for (int k = 0; !b->is_inner && k < 2 * TW_LEAP_REACH; k++) {
-            int64_t at = k % 2 ? b->leap->extents[axis] - 1 - k / 2 : k / 2;
+        for (int k = 0; !t->is_inner && k < 2 * TW_LEAP_REACH; k++) {
+            int64_t at = k % 2 ? t->leap->extents[axis] - 1 - k / 2 : k / 2;
             slot =
                 tw_ir_add_scaled(ir, slot, tw_ir_scalar_by(ir, TW_IR_EQUAL, s->position[axis], at),
                                  read->detours[axis][k % 2][k / 2] * stride);
         }
     }
-    return in_tile(b, b->tiles[read->field], slot);
-}
-
-/* The sites of the other buffers, and one in a tile for each node that reads a field. */
-static tw_formulas make_formulas(const builder *b, const tw_leap_step *step, tw_site **in_tiles)
-{
-    tw_ir *ir = b->ir;
-    const tw_group *g = step->group;
-    tw_site *sites = TW_NEW(ir->arena, tw_site, g->access_count);
-    tw_id *extents = TW_NEW(ir->arena, tw_id, g->axis_count);
-    tw_group *own = tw_arena_copy(ir->arena, g, 1, sizeof *g);
-    own->nodes = tw_arena_copy(ir->arena, g->nodes, (size_t)g->node_count, sizeof *g->nodes);
-    own->buffers = TW_NEW(ir->arena, tw_buffer, b->leap->call.buffer_count);
-    own->accesses =
-        tw_arena_copy(ir->arena, g->accesses, (size_t)g->access_count, sizeof *g->accesses);
-    for (int k = 0; k < g->buffer_count; k++)
-        if (step->parameters[k] != TW_NONE)
-            own->buffers[step->parameters[k]] = g->buffers[k];
-    for (int a = 0; a < g->access_count; a++) {
-        tw_layout layout;
-        tw_layout_of_access(g, a, &layout);
-        own->accesses[a].buffer = step->parameters[g->accesses[a].buffer];
-        tw_site_make(ir, own->accesses[a].buffer, g->axis_count, &layout, &sites[a]);
-    }
-    for (int n = 0; n <= g->result; n++) {
-        if (g->nodes[n].kind == TW_NODE_GATHER)
-            own->nodes[n].which = step->parameters[g->nodes[n].which];
-        if (step->reads[n].field == TW_NONE)
-            continue;
-        tw_layout layout = {.type = b->leap->type};
-        for (int axis = 0; axis < g->axis_count; axis++)
-            layout.axes[axis].split = 1;
-        in_tiles[n] = TW_NEW(ir->arena, tw_site, 1);
-        tw_site_make(ir, b->shared, g->axis_count, &layout, in_tiles[n]);
-    }
-    for (int axis = 0; axis < g->axis_count; axis++)
-        extents[axis] = tw_ir_int(ir, g->extents[axis]);
-    return (tw_formulas){ir, own, extents, sites, (const tw_site *const *)in_tiles};
+    return tw_leaper_locate(t, read->field, tw_ir_int(ir, read->component), slot);
 }
 
 /* A point outside the step's box takes the position of one inside, and stores nothing. Returns
  * whether it is inside. */
-static tw_id enter_box(const builder *b, const tw_leap_step *step, const spot *s, tw_frame *frame)
+static tw_id enter_box(const tw_leaper *t, const tw_leap_step *step, const spot *s, tw_frame *frame)
 {
-    tw_ir *ir = b->ir;
+    tw_ir *ir = t->ir;
     tw_id is_inside = tw_ir_int(ir, 1);
-    for (int axis = b->leap->rank - 1; axis >= 0; axis--) {
+    frame->known = NULL;
+    for (int axis = t->leap->rank - 1; axis >= 0; axis--) {
         int64_t first = step->first[axis], extent = step->group->extents[axis];
-        frame->origin[axis] = tw_ir_offset(ir, s->position[axis], -first);
-        if (b->is_inner)
+        if (t->is_inner) {
+            tw_interval clear = {TW_LEAP_REACH, t->leap->extents[axis] - 1 - TW_LEAP_REACH};
+            frame->origin[axis] = tw_ir_offset(ir, s->position[axis], -first);
+            tw_frame_learn(frame, s->position[axis], clear);
             continue;
-        is_inside = both(ir, is_inside, is_between(ir, first, s->position[axis], first + extent));
+        }
+        is_inside = tw_ir_within(ir, is_inside, first, s->position[axis], first + extent);
         tw_id below = tw_ir_scalar_by(ir, TW_IR_LEAST, s->position[axis], first);
         frame->origin[axis] = tw_ir_scalar_by(
             ir, TW_IR_LEAST, tw_ir_add_scaled(ir, s->position[axis], below, -1), extent - 1);
@@ -214,98 +165,125 @@ static tw_id enter_box(const builder *b, const tw_leap_step *step, const spot *s
     return is_inside;
 }
 
-static void add_step(const builder *b, const tw_leap_step *step)
+static void add_sweep(const tw_leaper *t, const tw_leap_step *step)
 {
-    static int only_point;
-    tw_ir *ir = b->ir;
-    const tw_group *g = step->group;
-    tw_site **in_tiles = TW_NEW(ir->arena, tw_site *, g->node_count);
-    tw_formulas formulas = make_formulas(b, step, in_tiles);
-    tw_frame frame = tw_frame_start(&b->grid);
-    frame.vector_count = 1;
-    frame.points = &only_point;
-    tw_id values[b->points], guards[b->points];
-    for (int point = 0; point < b->points; point++) {
-        spot s = find_spot(b, point);
-        guards[point] = enter_box(b, step, &s, &frame);
-        for (int n = 0; n <= g->result; n++)
-            if (in_tiles[n])
-                in_tiles[n]->base = find_read(b, &step->reads[n], &s);
-        values[point] = tw_formula_evaluate(&formulas, &frame, g->result, (tw_bundle){0}).real[0];
-        tw_ir_compute(ir, values[point]);
+    tw_ir *ir = t->ir;
+    int points = count_points(t), results = step->result_count;
+    tw_leap_formulas f = tw_leaper_formulas(t, step, t->shared);
+    tw_id *values = TW_NEW(ir->arena, tw_id, points * results), guards[points], slots[points];
+    for (int point = 0; point < points; point++) {
+        spot s = find_spot(t, point, 0, 1);
+        slots[point] = s.slot;
+        guards[point] = enter_box(t, step, &s, &f.frame);
+        for (int n = 0; n < step->group->node_count; n++)
+            if (f.reads[n])
+                f.reads[n]->base = find_read(t, &step->reads[n], &s);
+        for (int r = 0; r < results; r++)
+            tw_ir_compute(ir, values[point * results + r] =
+                                  tw_leaper_evaluate(&f, step->results[r].node));
     }
-    for (int point = 0; point < b->points; point++)
-        store(ir, b->shared, in_tile(b, b->tiles[step->fields[0]], find_spot(b, point).slot),
-              values[point], guards[point]);
-    add_barrier(ir);
+    if (step->reads_around)
+        tw_leaper_barrier(t);
+    for (int k = 0; k < points * results; k++) {
+        tw_id component = tw_ir_int(ir, step->results[k % results].component);
+        tw_leaper_store(t, t->shared,
+                        tw_leaper_locate(t, step->fields[0], component, slots[k / results]),
+                        values[k], guards[k / results]);
+    }
+    tw_leaper_barrier(t);
 }
 
-static void add_path(builder *b, tw_id is_taken, bool is_inner)
+/* `rounds` has an entry for each step. */
+static void add_path(tw_leaper *t, const tw_rounds *rounds, tw_id is_taken, bool is_inner)
 {
-    tw_ir *ir = b->ir;
-    const tw_leap *leap = b->leap;
+    tw_ir *ir = t->ir;
+    const tw_leap *leap = t->leap;
     if (!tw_ir_if(ir, is_taken))
         return;
-    b->is_inner = is_inner;
-    fill_tiles(b);
-    tw_ir_loop(ir, tw_ir_int(ir, 0), tw_ir_int(ir, b->schedule->depth / leap->period));
+    t->is_inner = is_inner;
+    fill_tiles(t);
+    tw_id period =
+        tw_ir_loop(ir, tw_ir_int(ir, 0), tw_ir_int(ir, t->schedule->depth / leap->period));
     ir->nodes[ir->blocks[ir->open].owner]->number = 1;
     tw_ir_pin_loads(ir);
     for (int k = 0; k < leap->period * leap->step_count; k++) {
         const tw_leap_step *step = &leap->steps[k % leap->step_count];
-        tw_leap_swap(step, b->tiles);
-        if (step->group)
-            add_step(b, step);
+        t->pass = tw_ir_add_scaled(ir, tw_ir_int(ir, k / leap->step_count), period, leap->period);
+        tw_leap_swap(step, t->tiles);
+        if (tw_leap_is_sparse(step))
+            tw_leaper_visit_points(t, step, rounds[k % leap->step_count]);
+        else if (step->kind == TW_LEAP_SWEEP && !(is_inner && step->is_narrow))
+            add_sweep(t, step);
     }
     tw_ir_close(ir);
     tw_ir_pin_loads(ir);
-    empty_tiles(b);
+    empty_tiles(t);
     tw_ir_close(ir);
 }
 
-/* Sets the corner, and returns whether the tile is clear of every end and inside every box. */
-static tw_id find_corner(builder *b)
+/* Whether the tile is clear of every end, misses every narrow box and lies inside the others. */
+static tw_id find_inner(const tw_leaper *t)
 {
-    tw_ir *ir = b->ir;
-    const tw_leap *leap = b->leap;
-    tw_id number = tw_ir_index(ir, TW_IR_BLOCK, b->shape.blocks), is_inner = tw_ir_int(ir, 1);
-    for (int axis = leap->rank - 1; axis >= 0; axis--) {
-        int64_t kept = b->shape.kept[axis], low = TW_LEAP_REACH, high = leap->extents[axis] - low;
-        tw_id tile = tw_ir_take_digit(ir, &number, tw_divide_up(leap->extents[axis], kept));
-        b->corner[axis] = tw_ir_add_scaled(ir, tw_ir_int(ir, -b->shape.halo[axis]), tile, kept);
-        for (const tw_leap_step *s = leap->steps; s < leap->steps + leap->step_count; s++) {
-            low = tw_max(low, s->first[axis]);
-            high = s->group ? tw_min(high, s->first[axis] + s->group->extents[axis]) : high;
+    tw_ir *ir = t->ir;
+    const tw_leap *leap = t->leap;
+    tw_id one = tw_ir_int(ir, 1), is_inner = one;
+    for (int axis = 0; axis < leap->rank; axis++)
+        is_inner = tw_ir_within(ir, is_inner, TW_LEAP_REACH, t->corner[axis],
+                                leap->extents[axis] - TW_LEAP_REACH - t->shape.tile[axis] + 1);
+    for (const tw_leap_step *s = leap->steps; s < leap->steps + leap->step_count; s++) {
+        tw_id holds = one;
+        for (int axis = 0; s->kind == TW_LEAP_SWEEP && axis < leap->rank; axis++) {
+            int64_t rest = t->shape.tile[axis] - 1, end = s->first[axis] + s->group->extents[axis];
+            holds = tw_ir_within(ir, holds, s->first[axis] - (s->is_narrow ? rest : 0),
+                                 t->corner[axis], end - (s->is_narrow ? 0 : rest));
         }
-        is_inner = both(ir, is_inner,
-                        is_between(ir, low, b->corner[axis], high - b->shape.tile[axis] + 1));
+        is_inner = tw_ir_scalar(ir, TW_IR_TIMES, is_inner,
+                                s->is_narrow ? tw_ir_add_scaled(ir, one, holds, -1) : holds);
     }
     return is_inner;
+}
+
+static tw_ir *build_tiles(tw_arena *arena, const tw_leap *leap, const tw_leap_schedule *schedule,
+                          const tw_leap_shape *shape)
+{
+    tw_leaper t = tw_leaper_start(arena, leap, schedule, shape->threads);
+    tw_ir *ir = t.ir;
+    t.shape = *shape;
+    t.shared = tw_ir_add_pointer(ir, (tw_ir_pointer){leap->type, .buffer = TW_NONE});
+    ir->resident = schedule->resident;
+    tw_id number = tw_ir_index(ir, TW_IR_BLOCK, shape->blocks);
+    for (int axis = leap->rank - 1; axis >= 0; axis--) {
+        int64_t kept = shape->kept[axis];
+        tw_id tile = tw_ir_take_digit(ir, &number, tw_divide_up(leap->extents[axis], kept));
+        t.corner[axis] = tw_ir_add_scaled(ir, tw_ir_int(ir, -shape->halo[axis]), tile, kept);
+    }
+    clear_margins(&t);
+    tw_rounds *rounds = TW_NEW(arena, tw_rounds, leap->step_count);
+    for (int s = 0; s < leap->step_count; s++)
+        if (tw_leap_is_sparse(&leap->steps[s]))
+            rounds[s] = tw_leaper_find_rounds(&t, &leap->steps[s]);
+    tw_id is_inner = find_inner(&t);
+    add_path(&t, rounds, is_inner, true);
+    add_path(&t, rounds, tw_ir_scalar_by(ir, TW_IR_LESS, is_inner, 1), false);
+    return ir;
 }
 
 void tw_leap_generate(tw_arena *arena, const tw_leap *leap, const tw_leap_schedule *schedule,
                       const tw_target *target, tw_launch *launch, tw_text *source)
 {
-    tw_ir *ir = tw_ir_create(arena, 1);
-    builder b = {ir, leap, schedule, .tiles = {0, 1, 2, 3, 4, 5}};
-    tw_leap_shape_make(leap, schedule, &target->gpu, &b.shape);
-    ir->threads = b.shape.threads;
-    ir->resident = schedule->resident;
-    b.points = (int)(b.shape.points / b.shape.threads);
-    b.thread = tw_ir_index(ir, TW_IR_THREAD, ir->threads);
-    tw_grid_make(ir, leap->rank, NULL, 0, &b.grid);
-    int count = leap->call.buffer_count, *buffers = TW_NEW(arena, int, count);
+    tw_leap_shape shape;
+    tw_leap_shape_make(leap, schedule, &target->gpu, &shape);
+    int count = leap->call.group.buffer_count, *buffers = TW_NEW(arena, int, count);
     for (int p = 0; p < count; p++)
-        buffers[p] =
-            tw_ir_add_pointer(ir, (tw_ir_pointer){tw_types[leap->call.buffers[p].type].part, p,
-                                                  .is_written = leap->storages[p] == TW_NONE});
-    b.shared = tw_ir_add_pointer(ir, (tw_ir_pointer){leap->type, .buffer = TW_NONE});
+        buffers[p] = p;
+    int64_t blocks;
+    tw_ir *functions[] = {build_tiles(arena, leap, schedule, &shape),
+                          tw_leap_records_build(arena, leap, schedule, &blocks)};
     *launch = (tw_launch){.phase_count = 1,
-                          .phases = {{"tw_leap", b.shape.blocks, ir->threads, count, buffers,
-                                      .block_bytes = b.shape.shared_bytes}}};
-    clear_margins(&b);
-    tw_id is_inner = find_corner(&b);
-    add_path(&b, is_inner, true);
-    add_path(&b, tw_ir_scalar_by(ir, TW_IR_LESS, is_inner, 1), false);
-    tw_print_file(&ir, launch, target, source);
+                          .phases = {{"tw_leap", shape.blocks, shape.threads, count, buffers,
+                                      .block_bytes = shape.shared_bytes}}};
+    if (functions[1])
+        launch->phases[launch->phase_count++] =
+            (tw_phase){"tw_record", blocks, functions[1]->threads, count, .buffers = buffers};
+    tw_print_file(functions, launch, target, source);
 }

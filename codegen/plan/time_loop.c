@@ -113,6 +113,8 @@ static const char *find_axes(finder *f, int most)
             !tw_grid_axis_match(&f->body, leader, rising[k], &matched))
             continue;
         skew += matched.grid.skew;
+        for (int id = 0; id < f->body.plan->storage_count; id++)
+            loop->near[id] |= matched.axes[id] == TW_NONE ? 0 : TW_AXIS(matched.axes[id]);
         if (loop->axis_count < most) {
             loop->axes[loop->axis_count] = matched.grid;
             f->matched[loop->axis_count++] = matched;
@@ -311,6 +313,7 @@ const char *tw_time_loop_find(tw_arena *arena, const tw_steps *plan, int s, int 
 {
     bool *is_field = TW_NEW(arena, bool, plan->storage_count);
     *loop = (tw_time_loop){s + 1, end - s - 1, .axes = {{0, 1, .grain = 1}, {0, 1, .grain = 1}}};
+    loop->near = TW_NEW(arena, tw_axes, plan->storage_count);
     finder f = {{arena, plan, is_field, 0, NULL}, plan->steps[s].statement, .loop = loop};
     const char *reason = mark_fields(&f, is_field);
     reason = reason ? reason : find_reaches(&f);

@@ -43,6 +43,7 @@ typedef struct {
     int first, count; /* the steps of its body */
     int axis_count;   /* that are tiled */
     tw_grid_axis axes[TW_GRID_AXES];
+    tw_axes *near;       /* by storage: those, and its other axes that would do as well */
     tw_time_step *steps; /* from `first` on */
     double cell_bytes;   /* that a pass uses, for each position of the grid */
 } tw_time_loop;

@@ -146,6 +146,8 @@ static void access_memory(emu_access access, const void *at, void *values, int s
 static char *atomic_bytes(const void *at, int size, int line)
 {
     emu_grid.steps++;
+    if ((uintptr_t)at - (uintptr_t)memory.window < SHARED_BYTES)
+        return shared_bytes(EMU_READS, (uintptr_t)at, size, size, line);
     return global_bytes(EMU_STORE, EMU_READS, (uintptr_t)at, size, size, line);
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     tw_text *text;
     int rank, extents[MOST_RANK];
     bool has_rules;
+    bool has_components; /* three, on an axis before the others */
     int temporaries;
     bool has_sources;
 } drawing;
@@ -23,7 +24,9 @@ static int below(drawing *d, int limit)
 
 static void add_point(drawing *d, const char *name, int reach)
 {
-    tw_text_format(d->text, "%s[", name);
+    static const char *const components[] = {"c,", "2-c,", "1,"};
+    tw_text_format(d->text, "%s[%s", name,
+                   d->has_components ? components[reach ? below(d, TW_COUNT(components)) : 0] : "");
     for (int axis = 0; axis < d->rank; axis++) {
         int shift = below(d, 2 * reach + 1) - reach;
         tw_text_format(d->text, shift ? "%s%c%+d" : "%s%c", axis ? "," : "", "ijk"[axis], shift);
@@ -58,7 +61,7 @@ static void add_copy(drawing *d, const char *to, const char *from)
 
 static void add_sparse_point(drawing *d, const char *field, int list, bool spreads)
 {
-    tw_text_format(d->text, "%s[", field);
+    tw_text_format(d->text, "%s[%s", field, d->has_components ? "2," : "");
     for (int axis = 0; axis < d->rank; axis++)
         tw_text_format(d->text, "%sT%d[s,%d]%s", axis ? "," : "", list, axis,
                        spreads && axis == 0 ? "+a" : "");
@@ -79,7 +82,8 @@ static void add_extra(drawing *d, const char *field, int choice)
         tw_text_add(d->text, spreads ? " * pair[a]\n" : "\n");
     } else {
         const char *rest = (const char *[]){"", ",j", ",j,k"}[d->rank - 1];
-        tw_text_format(d->text, "%s[0%s] = 0.5 * %s[1%s]\n", field, rest, field, rest);
+        const char *c = d->has_components ? "c," : "";
+        tw_text_format(d->text, "%s[%s0%s] = 0.5 * %s[%s1%s]\n", field, c, rest, field, c, rest);
     }
 }
 
@@ -124,12 +128,13 @@ static void declare_fields(drawing *d)
     static const char *const rules[] = {"periodic", "antiperiodic", "zero",     "constant(2)",
                                         "clamp",    "mirror",       "odd/clamp"};
     for (int f = 0; f < FIELDS; f++) {
-        tw_text_format(d->text, "  %c: f64", "ABC"[f]);
+        tw_text_format(d->text, "  %c: f64[%s", "ABC"[f], d -> has_components ? "3," : "");
         for (int axis = 0; axis < d->rank; axis++)
-            tw_text_format(d->text, "%s%d", axis ? "," : "[", d->extents[axis]);
+            tw_text_format(d->text, "%s%d", axis ? "," : "", d->extents[axis]);
         tw_text_add(d->text, "]");
+        const char *opening = d->has_components ? " boundary(zero," : " boundary(";
         for (int axis = 0; d->has_rules && axis < d->rank; axis++)
-            tw_text_format(d->text, "%s%s%s", axis ? "," : " boundary(",
+            tw_text_format(d->text, "%s%s%s", axis ? "," : opening,
                            rules[below(d, TW_COUNT(rules))], axis == d->rank - 1 ? ")" : "");
         tw_text_add(d->text, f == 2 && below(d, 2) ? " temp\n" : "\n");
     }
@@ -141,6 +146,7 @@ test_drawn test_draw_time_loop(uint64_t seed)
     drawing d = {.random = seed * 0x9e3779b97f4a7c15U, .text = &drawn.spec};
     d.rank = 1 + below(&d, MOST_RANK);
     d.has_rules = below(&d, 3);
+    d.has_components = d.rank < MOST_RANK && seed % 4 == 3;
     int shortest = INT32_MAX;
     for (int axis = 0; axis < d.rank; axis++) {
         d.extents[axis] = axis == 2 ? 9 + below(&d, 10) : 17 + below(&d, 200 / (d.rank * d.rank));

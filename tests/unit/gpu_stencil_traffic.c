@@ -83,7 +83,7 @@ static void sweeps_use_their_sectors(void **state)
 static const tw_compiled_leap *find_leap(const tw_executable *e)
 {
     for (int s = 0; s < e->plan.step_count; s++)
-        if (e->actions[s].leap)
+        if (tw_action_leaps(&e->actions[s]))
             return e->actions[s].leap;
     return NULL;
 }

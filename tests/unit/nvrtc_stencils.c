@@ -25,10 +25,12 @@ static bool check(const test_stencil *s, const char *target)
     test_require(test_problem_plan(&p, &(tw_settings){target, .untuned = true}, &err), &err);
     tw_executable *e = p.executable;
     test_require(tw_executable_compile(e, &err), &err);
-    for (const tw_action *action = e->actions; action < e->actions + e->plan.step_count; action++)
-        if (action->leap || action->compiled)
+    bool leaps = false;
+    for (const tw_action *action = e->actions; action < e->actions + e->plan.step_count; action++) {
+        leaps |= tw_action_leaps(action);
+        if (tw_action_leaps(action) || action->compiled)
             expect_no_spill(action->leap ? action->leap->kernel : action->compiled->kernel, &spec);
-    bool leaps = e->has_leaps;
+    }
     test_problem_close(&p);
     tw_text_release(&spec);
     return leaps;
