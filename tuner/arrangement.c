@@ -65,11 +65,6 @@ bool tw_sublattices_share(int count, int rank, const int64_t *extents, int64_t *
 {
     for (int k = 0; k < rank; k++)
         shares[k] = 1;
-    if (getenv("SH")) {
-        for (int k = 0; k < rank; k++)
-            shares[rank - 1 - k] = getenv("SH")[k] - '0';
-        return true;
-    } // HACK
     for (int64_t left = count; left > 1;) {
         int best = 0;
         int64_t most = 1;
