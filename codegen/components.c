@@ -8,6 +8,7 @@
 #include "codegen/sums.h"
 
 enum {
+    MANY_SUMS = 4,
     LEAD_BYTES = 16 << 10, /* of loads, between a prefetch and its use */
     MOST_STREAMS = 48,     /* further reads mostly find their lines in a cache */
     LONG_ROW = 8           /* leads: in a shorter row, too many would fall past its end */
@@ -99,6 +100,25 @@ void tw_components_look_ahead(tw_ir *ir, const tw_group *g, const int64_t *box)
         int buffer = g->accesses[a].buffer;
         ir->pointers[buffer].ahead = ahead * tw_buffer_reals(&g->buffers[buffer]);
     }
+}
+
+/* A temporary must round alike wherever it is, so its own products do not count. */
+const bool *tw_components_common_products(tw_arena *arena, const tw_group *g)
+{
+    bool *is_common = TW_NEW(arena, bool, g->node_count);
+    bool *in_stage = TW_NEW(arena, bool, g->node_count);
+    int *sums = TW_NEW(arena, int, g->node_count);
+    for (int n = g->result; n >= 0; n--) {
+        const tw_node *node = &g->nodes[n];
+        is_common[n] = tw_node_applies(node, TW_OP_MUL) && !tw_type_is_complex(node->type) &&
+                       !in_stage[n] && sums[n] >= MANY_SUMS;
+        for (int i = 0; i < 3 && node->args[i] != TW_NONE; i++) {
+            in_stage[node->args[i]] |= in_stage[n] || node->kind == TW_NODE_STAGE;
+            sums[node->args[i]] +=
+                tw_node_applies(node, TW_OP_ADD) || tw_node_applies(node, TW_OP_SUB);
+        }
+    }
+    return is_common;
 }
 
 /* A frame's points, taken apart. The `sites` are those of the box's first component. */

@@ -28,6 +28,10 @@ int tw_components_list_sites(const tw_group *group, const int64_t *box, int *axe
  */
 void tw_components_look_ahead(tw_ir *ir, const tw_group *group, const int64_t *box);
 
+/* By node, the real products that so many components add that they are best made once, apart from
+ * any multiply-add: a processor may have adders that would otherwise be idle. */
+const bool *tw_components_common_products(tw_arena *arena, const tw_group *group);
+
 /* tw_ir_interleave, for those of the bundles that have values. */
 void tw_bundles_interleave(tw_ir *ir, const tw_bundle *bundles, int count, int vector_count);
 

@@ -25,8 +25,9 @@ typedef struct {
     tw_ir *ir;
     tw_bundle total;
     place *places;
-    tw_bundle *hoisted; /* by node: a reduction that the loops in hand do not change; or NULL */
-    tw_bundle written;  /* the variables of TW_NODE_WRITTEN, if it is used */
+    tw_bundle *hoisted;    /* by node: a reduction that the loops in hand do not change; or NULL */
+    tw_bundle written;     /* the variables of TW_NODE_WRITTEN, if it is used */
+    const bool *is_common; /* see tw_components_common_products; or NULL */
 } walk;
 
 static tw_bundle evaluate(walk *w, place *at, int n);
@@ -74,7 +75,7 @@ static bool is_fusable_product(const walk *w, int n)
 {
     const tw_node *node = &w->formulas->group->nodes[n];
     return node->kind == TW_NODE_APPLY && node->op == TW_OP_MUL && !staged(w, n) &&
-           !tw_type_is_integer(node->type);
+           !tw_type_is_integer(node->type) && !(w->is_common && w->is_common[n]);
 }
 
 /* A real that was made complex only scales a term of a sum. Elsewhere its zero is multiplied out,
@@ -397,6 +398,8 @@ tw_bundle tw_formula_evaluate(const tw_formulas *formulas, const tw_frame *frame
     for (int n = 0; n < node && tw_node_scatters(formulas->group, node); n++)
         if (formulas->group->nodes[n].kind == TW_NODE_WRITTEN)
             w.written = tw_totals_declare(w.ir, TW_OP_ADD, TW_I64, frame->vector_count);
+    if (w.ir->lanes > 1 && tw_group_components(formulas->group))
+        w.is_common = tw_components_common_products(w.ir->arena, formulas->group);
     tw_bundle whole = node == formulas->group->result
                           ? tw_components_evaluate(formulas->group, frame, evaluate_over, &w)
                           : (tw_bundle){0};

@@ -32,18 +32,21 @@ static const char *find_obstacle(const tw_executable *e, int s, const tw_time_lo
     return NULL;
 }
 
-/* An axis that neither tiles nor threads would cut leaves the grid. Kernels then know where it
- * ends, and if it wraps it needs no gap. */
+/* An axis that tiles would not cut leaves the grid, unless the threads need it. Kernels then know
+ * where it ends, and if it wraps it needs no gap. */
 static void drop_uncut_axis(tw_executable *e, int s, tw_time_loop *loop,
                             const tw_settings *settings)
 {
+    enum { ENOUGH_DEPTH = 4 };
     tw_time_tiles tiles = tw_time_tiles_choose(loop, &e->target, settings->threads, settings->seed);
-    int pieces[TW_GRID_AXES];
-    tw_time_tiles_cut(loop, &tiles, pieces);
     tw_time_loop narrow;
-    if (loop->axis_count > 1 && pieces[1] == 1 &&
-        tiles.tile[1] == loop->axes[1].high - loop->axes[1].low &&
-        !tw_time_loop_find(&e->arena, &e->plan, s, e->actions[s].end, 1, &narrow))
+    if (loop->axis_count < 2 || tiles.tile[1] < loop->axes[1].high - loop->axes[1].low ||
+        tw_time_loop_find(&e->arena, &e->plan, s, e->actions[s].end, 1, &narrow))
+        return;
+    int pieces[TW_GRID_AXES], strips[TW_GRID_AXES];
+    int depth = tw_time_tiles_cut(loop, &tiles, pieces);
+    if (tw_time_tiles_cut(&narrow, &tiles, strips) >= tw_min(depth, ENOUGH_DEPTH) &&
+        strips[0] == pieces[0] * pieces[1])
         *loop = narrow;
 }
 

@@ -190,14 +190,15 @@ void tw_cases_each(const tw_formulas *formulas, const tw_frame *frame, int root,
             if (node->args[i] != TW_NONE)
                 live[node->args[i]] = true;
     }
-    if (root == g->result) /* a component's formula has only the vectors of its own sites */
-        statements /= (int)tw_axes_volume(frame->grid->box, tw_group_components(g));
+    /* A component's formula has only its own sites' vectors, and each has rows of its own. */
+    tw_axes components = root == g->result ? tw_group_components(g) : 0;
+    statements /= (int)tw_axes_volume(frame->grid->box, components);
     b.is_large = statements > LARGE_BODY;
     bool is_whole = true;
     TW_EACH_AXIS (axis, frame->grid->axes)
         is_whole &= frame->end[axis] - frame->first[axis] == frame->grid->box[axis];
     if (b.gather_count)
-        branch(&b, frame, b.is_large ? FEW_CASES : MOST_CASES, is_whole);
+        branch(&b, frame, b.is_large ? FEW_CASES : MOST_CASES, is_whole && !components);
     else
         body(context, frame);
 }

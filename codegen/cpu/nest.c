@@ -262,6 +262,20 @@ static tw_tile whole_tile(tw_nest *n)
     return whole;
 }
 
+/* A tile in time needs no help with fields that stay in the last cache. With larger ones, the lines
+ * that it is to write come from as far away as those that it reads. */
+static void look_ahead(const tw_nest *n)
+{
+    bool is_tiled = n->schedule->windowed;
+    int64_t cache = n->tiling->anatomy->target->cache_bytes[2];
+    if (is_tiled && 4 * tw_buffer_bytes(&n->group->buffers[0]) < cache)
+        return;
+    tw_components_look_ahead(n->ir, n->group, n->schedule->box);
+    tw_ir_pointer *pointers = n->ir->pointers;
+    for (int p = 1; is_tiled && !pointers[0].ahead && p < n->ir->pointer_count; p++)
+        pointers[0].ahead = pointers[p].ahead;
+}
+
 tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_stride)
 {
     tw_anatomy *anatomy = tw_arena_copy(arena, given->anatomy, 1, sizeof *anatomy);
@@ -281,7 +295,7 @@ tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_strid
     n->grid.in_step = g->term == TW_NONE && tw_group_is_stencil(g) && !tw_group_components(g);
     make_sites(n, given->anatomy->group->access_count);
     make_scratch(n);
-    tw_components_look_ahead(ir, g, n->schedule->box);
+    look_ahead(n);
     tw_tile whole = whole_tile(n);
 
     tw_ir_open_if(ir, tw_ir_leaf(ir, TW_IR_FRESH, 0));

@@ -142,12 +142,13 @@ tw_id tw_ir_value(tw_ir *ir, tw_ir_node node)
 
 /* A long body hides the next one's loads from the processor, and prefetches that came all at once
  * would stall it. */
-static void fetch_ahead(tw_ir *ir, const tw_ir_node *load)
+static void fetch_ahead(tw_ir *ir, const tw_ir_node *access)
 {
-    if (load->code != TW_IR_LOAD || !ir->pointers[load->pointer].ahead)
+    if ((access->code != TW_IR_LOAD && access->code != TW_IR_STORE) ||
+        !ir->pointers[access->pointer].ahead)
         return;
-    tw_ir_node fetch = tw_ir_memory(ir, TW_IR_PREFETCH_FAR, load->pointer, load->args[0]);
-    fetch.number += load->number + ir->pointers[load->pointer].ahead;
+    tw_ir_node fetch = tw_ir_memory(ir, TW_IR_PREFETCH_FAR, access->pointer, access->args[0]);
+    fetch.number += access->number + ir->pointers[access->pointer].ahead;
     tw_ir_statement(ir, fetch);
 }
 

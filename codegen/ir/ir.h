@@ -119,7 +119,7 @@ typedef struct {
     bool streams;      /* on a GPU, what is stored there is the first to leave the cache */
     bool is_written;   /* of a kernel's parameters, besides the first if it has no callees */
     bool is_unaligned; /* only single elements can be taken from it */
-    int64_t ahead;     /* unless 0, each load also prefetches so many reals further on */
+    int64_t ahead;     /* unless 0, each load or store also prefetches so many reals further on */
 } tw_ir_pointer;
 
 /* One function. Block 0 is its body. */

@@ -86,3 +86,21 @@ def test_past_the_limits_a_table_is_read_from_memory(rows, columns):
         .split("strides:")[1]
     )
     check(equations, {"u": u}, {"y": values["y"]}, head=head)
+
+
+OPPOSITES = [[1, 1], [-1, -1], [1, -1], [-1, 1]]
+
+
+def test_moments_share_the_differences_of_opposite_directions():
+    values = {"f": data(100, 4), "y": np.zeros((100, 2))}
+    equations, head = "y[i,d] = c[q,d] * f[i,q]", f"constants: {{c: {OPPOSITES}}}"
+    assert flops(equations, values, head) == 100 * (2 + 2)
+    check(equations, {"f": values["f"]}, {"y": values["f"] @ OPPOSITES}, head=head)
+
+
+def test_opposite_directions_keep_their_signs():
+    v, head = data(2, 64), f"constants: {{c: {OPPOSITES}}}"
+    equations = "a[q,i] = c[q,d] * v[d,i]\ny[q,i] = 1 + 3 * a[q,i] + a[q,i]^2 * 5 - 2 * v[0,i]"
+    along = OPPOSITES @ v
+    expected = 1 + 3 * along + 5 * along**2 - 2 * v[0]
+    check(equations, {"v": v}, {"y": expected}, head=head)
