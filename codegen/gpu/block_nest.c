@@ -2,6 +2,7 @@
 #include "codegen/gpu/block_nest.h"
 
 #include "base/numbers.h"
+#include "codegen/gpu/interior.h"
 #include "codegen/gpu/thread.h"
 #include "codegen/indices.h"
 #include "codegen/indirect.h"
@@ -39,8 +40,9 @@ static void make_sites(tw_thread *t, const tw_group *placed, size_t shared_offse
 }
 
 /* Blocks are numbered by part, then outer tile, then inner tile. An outer tile that reaches past
- * the end has blocks with nothing to do. Opens the `if` that skips those, and returns the part. */
-static tw_id find_tile(tw_thread *t, tw_id number)
+ * the end has blocks with nothing to do. Opens the `if` that skips those, sets the tile's
+ * number along each axis, and returns the part. */
+static tw_id find_tile(tw_thread *t, tw_id number, tw_id *numbers)
 {
     tw_ir *ir = t->ir;
     const tw_schedule *s = t->schedule;
@@ -54,7 +56,7 @@ static tw_id find_tile(tw_thread *t, tw_id number)
         int axis = order[k];
         int64_t extent = t->group->extents[axis];
         tw_id outer = tw_ir_take_digit(ir, &number, tw_divide_up(extent, s->outer[axis]));
-        tw_id tile =
+        tw_id tile = numbers[axis] =
             tw_ir_add_scaled(ir, tiles[k], outer, tw_divide_up(s->outer[axis], s->inner[axis]));
         tw_id exists = tw_ir_scalar_by(ir, TW_IR_LESS, tile, tw_divide_up(extent, s->inner[axis]));
         is_needed = tw_ir_scalar(ir, TW_IR_TIMES, is_needed, exists);
@@ -95,24 +97,65 @@ static void make_hands(tw_thread *t, tw_id thread)
     tw_hand_make(t->ir, &t->shape->totals, thread, &t->totals);
 }
 
-static void run_tile(tw_thread *t, tw_id number, int64_t part_stride)
+static void run_body(tw_thread *t, tw_id part)
+{
+    const tw_group *g = t->group;
+    tw_id zero = tw_ir_int(t->ir, 0);
+    t->sites[0].guard = TW_NONE;
+    if (!t->shape->tiling.anatomy->scatters && t->schedule->prefetch)
+        tw_thread_prefetch(t);
+    if (g->term == TW_NONE) {
+        tw_stages_fill(t, &t->corner, zero, tw_ir_int(t->ir, 1));
+        tw_stages_await(t, 0);
+        tw_stages_select(t, &t->corner, zero);
+    }
+    tw_thread_write(t, g->term == TW_NONE ? (tw_bundle){0} : tw_thread_sum(t, part));
+}
+
+/* A number that is known here to lie from `first` up to `end`. Its bounds remove needless tests,
+ * and what follows from it stays in the open block. */
+static tw_id confine(tw_ir *ir, tw_id number, int64_t first, int64_t end)
+{
+    if (end - first == 1)
+        return tw_ir_int(ir, first);
+    tw_id variable = tw_ir_variable(ir, tw_ir_spread(ir, tw_ir_offset(ir, number, -first)));
+    return tw_ir_offset(ir, tw_ir_greatest(ir, tw_ir_get(ir, variable), 1, end - first - 1), first);
+}
+
+static void run_bodies(tw_thread *t, const tw_interior *interior, const tw_id *numbers, tw_id part)
+{
+    tw_ir *ir = t->ir;
+    tw_id is_inside = tw_ir_int(ir, 1);
+    TW_EACH_AXIS (axis, interior->axes)
+        is_inside =
+            tw_ir_within(ir, is_inside, interior->first[axis], numbers[axis], interior->end[axis]);
+    for (int inside = 1; inside >= 0; inside--) {
+        tw_ir_open_if(ir, inside ? is_inside : tw_ir_scalar_by(ir, TW_IR_LESS, is_inside, 1));
+        TW_EACH_AXIS (axis, interior->axes) {
+            int64_t count = tw_divide_up(t->group->extents[axis], t->schedule->inner[axis]);
+            tw_corner_move(t, &t->corner, (int)axis,
+                           confine(ir, numbers[axis], inside ? interior->first[axis] : 0,
+                                   inside ? interior->end[axis] : count));
+        }
+        run_body(t, part);
+        tw_ir_close(ir);
+    }
+}
+
+static void run_tile(tw_thread *t, const tw_interior *interior, tw_id number, int64_t part_stride)
 {
     tw_ir *ir = t->ir;
     const tw_group *g = t->group;
-    tw_id part = find_tile(t, number), zero = tw_ir_int(ir, 0);
+    tw_id numbers[TW_MAX_AXES], part = find_tile(t, number, numbers);
     t->sites[0].base = tw_ir_add_scaled(ir, t->sites[0].base, part,
                                         part_stride * tw_type_parts(g->buffers[0].type));
     if (t->shape->tiling.anatomy->scatters) /* fewer blocks then contend for an element */
         t->sites[0].base =
             tw_copy_offset(ir, g, tw_ir_scalar_by(ir, TW_IR_REMAINDER, number, g->copies));
-    else if (t->schedule->prefetch)
-        tw_thread_prefetch(t);
-    if (g->term == TW_NONE) {
-        tw_stages_fill(t, &t->corner, zero, tw_ir_int(ir, 1));
-        tw_stages_await(t, 0);
-        tw_stages_select(t, &t->corner, zero);
-    }
-    tw_thread_write(t, g->term == TW_NONE ? (tw_bundle){0} : tw_thread_sum(t, part));
+    if (interior->axes)
+        run_bodies(t, interior, numbers, part);
+    else
+        run_body(t, part);
     tw_ir_close(ir);
 }
 
@@ -121,7 +164,9 @@ tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t
     const tw_group *g = tw_indices_annotate(arena, shape->tiling.anatomy->group);
     tw_thread *t = start_thread(arena, shape, g, g, 0);
     make_hands(t, tw_ir_index(t->ir, TW_IR_THREAD, shape->threads));
-    run_tile(t, tw_ir_index(t->ir, TW_IR_BLOCK, shape->tiling.tasks), part_stride);
+    tw_interior interior;
+    tw_interior_find(arena, g, t->schedule->inner, &interior);
+    run_tile(t, &interior, tw_ir_index(t->ir, TW_IR_BLOCK, shape->tiling.tasks), part_stride);
     return t->ir;
 }
 
@@ -137,7 +182,7 @@ tw_ir *tw_block_step_build(tw_arena *arena, const tw_block_shape *shape, const t
     thread.number = shape->threads;
     thread.args[0] = number;
     make_hands(t, tw_ir_value(ir, thread));
-    run_tile(t, number, 0);
+    run_tile(t, &(tw_interior){0}, number, 0);
     if (shape->tiling.tasks > 1 && shape->shared_bytes)
         tw_thread_barrier(t);
     tw_ir_close(ir);

@@ -108,3 +108,20 @@ tw_id tw_corner_least(tw_ir *ir, tw_id a, tw_id b)
                                tw_ir_scalar_by(ir, TW_IR_DIVIDE, b, unit));
     return tw_ir_add_scaled(ir, tw_ir_int(ir, 0), units, unit);
 }
+
+tw_id tw_ir_within(tw_ir *ir, tw_id also, int64_t low, tw_id value, int64_t high)
+{
+    tw_id within =
+        tw_ir_scalar(ir, TW_IR_TIMES, tw_ir_scalar(ir, TW_IR_LESS, tw_ir_int(ir, low - 1), value),
+                     tw_ir_scalar_by(ir, TW_IR_LESS, value, high));
+    return tw_ir_scalar(ir, TW_IR_TIMES, also, within);
+}
+
+tw_id tw_ir_spread(tw_ir *ir, tw_id scalar)
+{
+    tw_ir_node node = tw_ir_blank(TW_IR_POSITIONS, TW_I64);
+    node.args[0] = scalar;
+    node.list = &(int64_t){0};
+    node.count = 1;
+    return tw_ir_value(ir, node);
+}

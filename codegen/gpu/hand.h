@@ -43,4 +43,10 @@ tw_id tw_spot_guard(const tw_spot *spot, tw_id also);
  * aligned. */
 tw_id tw_corner_least(tw_ir *ir, tw_id a, tw_id b);
 
+/* Whether `also` holds, and low <= value < high. */
+tw_id tw_ir_within(tw_ir *ir, tw_id also, int64_t low, tw_id value, int64_t high);
+
+/* A scalar as a vector. tw_ir_greatest goes back. */
+tw_id tw_ir_spread(tw_ir *ir, tw_id scalar);
+
 #endif

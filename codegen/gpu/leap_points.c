@@ -18,15 +18,6 @@ static tw_id make_vector(tw_ir *ir, int64_t value)
     return tw_ir_constant(ir, (tw_value){.type = TW_I64, .integer = value});
 }
 
-static tw_id spread(tw_ir *ir, tw_id scalar)
-{
-    tw_ir_node node = tw_ir_blank(TW_IR_POSITIONS, TW_I64);
-    node.args[0] = scalar;
-    node.list = &(int64_t){0};
-    node.count = 1;
-    return tw_ir_value(ir, node);
-}
-
 /* An offset that a mask makes needless may be anything, and gives some element. */
 static element find_element(const tw_leaper *t, const tw_leap_step *step, int f, tw_id offset)
 {
@@ -77,7 +68,7 @@ static tw_id enter_point(const tw_leap_step *step, tw_id number, tw_leap_formula
 
 static void raise_to(tw_ir *ir, tw_id variable, tw_id if_true, tw_id value)
 {
-    value = spread(ir, tw_ir_scalar(ir, TW_IR_TIMES, if_true, value));
+    value = tw_ir_spread(ir, tw_ir_scalar(ir, TW_IR_TIMES, if_true, value));
     tw_ir_set(ir, variable, tw_ir_apply(ir, TW_OP_MAX, tw_ir_get(ir, variable), value));
 }
 

@@ -94,11 +94,3 @@ void tw_leaper_barrier(const tw_leaper *t)
     tw_ir_statement(t->ir, tw_ir_blank(TW_IR_BARRIER, TW_I64));
     tw_ir_pin_loads(t->ir);
 }
-
-tw_id tw_ir_within(tw_ir *ir, tw_id also, int64_t low, tw_id value, int64_t high)
-{
-    tw_id within =
-        tw_ir_scalar(ir, TW_IR_TIMES, tw_ir_scalar(ir, TW_IR_LESS, tw_ir_int(ir, low - 1), value),
-                     tw_ir_scalar_by(ir, TW_IR_LESS, value, high));
-    return tw_ir_scalar(ir, TW_IR_TIMES, also, within);
-}

@@ -3,6 +3,7 @@
 #define TW_CODEGEN_GPU_LEAP_THREAD_H
 
 #include "codegen/formula.h"
+#include "codegen/gpu/hand.h"
 #include "codegen/gpu/leap.h"
 
 typedef struct {
@@ -49,9 +50,6 @@ tw_id tw_leaper_locate(const tw_leaper *t, int field, tw_id component, tw_id slo
 tw_id tw_leaper_load(const tw_leaper *t, int pointer, tw_id offset);
 void tw_leaper_store(const tw_leaper *t, int pointer, tw_id offset, tw_id value, tw_id guard);
 void tw_leaper_barrier(const tw_leaper *t);
-
-/* Whether `also` holds, and low <= value < high. */
-tw_id tw_ir_within(tw_ir *ir, tw_id also, int64_t low, tw_id value, int64_t high);
 
 /* leap_points.c: a list's points are dealt to the threads in rounds. These are the first of a
  * thread's rounds whose point touches the tile, and the one after the last. */

@@ -9,15 +9,10 @@
 #include "codegen/components.h"
 #include "codegen/gpu/banks.h"
 #include "codegen/sums.h"
+#include "tuner/gpu/occupancy.h"
 #include "tuner/gpu/transactions.h"
 
-enum {
-    REGISTER_FILE = 1 << 16,
-    MOST_REGISTERS = 255,
-    BARE_REGISTERS = 18,
-    RESERVED_BYTES = 1024,
-    FUNCTION_STEPS = 24
-};
+enum { FUNCTION_STEPS = 24 };
 
 typedef struct {
     const tw_block_shape *shape;
@@ -25,9 +20,7 @@ typedef struct {
     const tw_gpu *gpu;
     tw_block_counts *counts;
     double moved[2], used[2]; /* bytes, by direction */
-    double addresses;         /* that a thread keeps through its passes */
-    double loaded;            /* words that it takes from global memory in the stretch in hand */
-    double shared, kept;      /* of those, a stencil's; and those that wait for a later point */
+    tw_holdings held;
     const tw_patches *patches;
     const tw_neighbour *neighbours; /* by node */
 } counting;
@@ -152,10 +145,10 @@ static void count_patch(counting *c, const tw_deal *deal, int p, const bool *is_
         s->loads += own;
         s->instructions += own * warps;
         s->requests[TW_READS] += own * warps * (t.lines + t.bytes / TW_BANK_BYTES) / 2;
-        c->shared += elements * size / 4;
-        c->kept += elements < copies ? elements * size / 4 : 0;
+        c->held.shared += elements * size / 4;
+        c->held.kept += elements < copies ? elements * size / 4 : 0;
         /* A thread's points also share what they work out of a rule. */
-        c->kept += copies > 1 && c->group->nodes[n].kind == TW_NODE_GATHER ? 1.5 : 0;
+        c->held.kept += copies > 1 && c->group->nodes[n].kind == TW_NODE_GATHER ? 1.5 : 0;
     }
     s->indexing += count_addresses(deal, axes) * warps;
     c->counts->wasted =
@@ -234,16 +227,16 @@ static void count_formula(counting *c, const tw_deal *deal, int root, bool is_st
             is_used[find_patch(c, n)] = true;
         } else if (tile) {
             count_shared(c, tile, false, copies, s);
-            c->addresses += count_tile_addresses(deal, node->uses, tile);
+            c->held.addresses += count_tile_addresses(deal, node->uses, tile);
         } else if (access) {
             s->loads += count_global(c, deal, access, TW_READS, s);
             if (!c->group->buffers[tw_node_buffer(c->group, node)].is_on_chip)
-                c->loaded += copies * tw_types[node->type].size / 4;
+                c->held.loaded += copies * tw_types[node->type].size / 4;
             if (is_staged && c->counts->passes > 1)
                 c->counts->direct_addresses += count_addresses(deal, node->uses);
         } else if (live[n] && (node->kind == TW_NODE_GATHER || node->kind == TW_NODE_SCATTER)) {
             count_arithmetic(c, TW_F32, copies * TW_WARP / 4, s);
-            c->loaded += copies * (2 + tw_types[node->type].size / 4.0);
+            c->held.loaded += copies * (2 + tw_types[node->type].size / 4.0);
         } else if (live[n] && (node->kind == TW_NODE_APPLY || node->kind == TW_NODE_REDUCE)) {
             count_arithmetic(c, node->type,
                              c->counts->has_halos && tw_node_is_free(c->group, n)
@@ -272,7 +265,7 @@ static void count_stages(counting *c, tw_stretch *s)
         else
             count_formula(c, &tile->sweep, anatomy->stages[stage].node, false, s);
         count_shared(c, tile, true, (double)tw_deal_points(&tile->sweep), s);
-        c->addresses += 3 * count_addresses(&tile->sweep, anatomy->stages[stage].axes);
+        c->held.addresses += 3 * count_addresses(&tile->sweep, anatomy->stages[stage].axes);
         c->counts->depth = tile->copies;
         c->counts->is_async &= tile->is_async;
     }
@@ -316,52 +309,6 @@ static void count_write_back(counting *c, tw_stretch *s)
     count_global(c, deal, c->group->accesses, TW_WRITES, s);
 }
 
-/* The totals, the operands of a step or two, addresses, and the loads that are in flight. Given
- * more room than it needs, the compiler starts more loads at once. */
-static void count_registers(const counting *c, double loaded_in_pass, int *needed, int *taken)
-{
-    const tw_block_shape *shape = c->shape;
-    const tw_line *lines = shape->terms.lines;
-    double words = fmax(tw_types[c->group->nodes[shape->tiling.anatomy->root].type].size / 4.0, 1);
-    double points = (double)tw_deal_points(&shape->totals),
-           loaded = fmax(c->loaded, loaded_in_pass);
-    double held = BARE_REGISTERS + c->addresses + fmin(c->group->node_count / 2.0, 48);
-    if (c->shared) { /* most of a stencil's nodes are gone as soon as they are made */
-        held = BARE_REGISTERS + c->addresses + c->kept + fmin(c->group->node_count / 8.0, 16);
-        loaded += fmin(c->shared - c->kept, 24);
-        loaded_in_pass += c->group->term == TW_NONE ? 0 : fmin(c->shared - c->kept, 24);
-    }
-    if (c->group->term == TW_NONE) {
-        *needed = (int)(held + fmax(loaded, fmin(points, 32) * words / 2));
-        *taken = (int)fmax(*needed, held + fmax(fmin(points, 32) * words, c->shared - c->kept));
-        return;
-    }
-    double operands = (tw_line_points(&lines[0]) + tw_line_points(&lines[1])) * words;
-    double steps = fmax(c->counts->mma / 4.0, 1), terms = tw_line_points(&lines[TW_SUM_LINE]);
-    held += points * words * (shape->chain ? 2 : 1);
-    double in_pass = operands * fmin(fmax(steps, 2), terms) + fmin(loaded_in_pass, 64) / 2;
-    double at_end = fmin(c->loaded, 64) + fmin(c->counts->end.indexing / shape->warps, 32);
-    *needed = (int)(held + fmax(fmax(in_pass, fmin(loaded_in_pass, 96)), at_end));
-    *taken = (int)fmax(*needed, held + fmax(operands * fmin(4, terms), fmin(loaded, 128)));
-}
-
-static void count_occupancy(const counting *c, double loaded_in_pass)
-{
-    tw_block_counts *counts = c->counts;
-    int warps = c->shape->warps, needed, taken;
-    count_registers(c, loaded_in_pass, &needed, &taken);
-    int share = REGISTER_FILE / 4 / TW_WARP; /* of one lane, in each quarter of a multiprocessor */
-    int64_t sharers = tw_divide_up(warps * tw_max(c->shape->tiling.schedule->resident, 1), 4);
-    int most = (int)tw_min(share / sharers / 8 * 8, MOST_REGISTERS);
-    counts->registers = (int)tw_min(taken, most);
-    counts->spare = most - needed;
-    int64_t resident = share / tw_round_up(counts->registers, 8) * 4 / warps;
-    resident = tw_min(resident, tw_min(c->gpu->blocks, c->gpu->threads / c->shape->threads));
-    resident =
-        tw_min(resident, c->gpu->shared_bytes / ((int64_t)c->shape->shared_bytes + RESERVED_BYTES));
-    counts->resident = (int)tw_max(resident, 1);
-}
-
 void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
 {
     const tw_tiling *tiling = &shape->tiling;
@@ -393,14 +340,14 @@ void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
     count_stages(&c, &counts->pass);
     if (g->term != TW_NONE)
         count_terms(&c, &counts->pass);
-    double loaded_in_pass = c.loaded;
-    c.loaded = 0;
+    c.held.loaded_in_pass = c.held.loaded;
+    c.held.loaded = 0;
     count_write_back(&c, &counts->end);
     for (int direction = TW_READS; direction <= TW_WRITES; direction++)
         if (c.moved[direction] > 0)
             counts->wasted = fmax(counts->wasted, 1 - c.used[direction] / c.moved[direction]);
     counts->wasted = counts->has_halos ? tw_halo_waste(counts->wasted) : counts->wasted;
     counts->statements = (counts->pass.instructions + counts->end.instructions) / shape->warps;
-    count_occupancy(&c, loaded_in_pass);
+    tw_block_count_occupancy(shape, &c.held, counts);
     tw_block_count_flows(shape, &patches, counts);
 }

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "codegen/components.h"
-#include "codegen/gpu/neighbours.h"
 #include "codegen/graph.h"
+#include "codegen/reach.h"
 #include "tuner/gpu/blocks.h"
 
 int tw_access_fastest(const tw_group *g, int access, tw_axes axes)

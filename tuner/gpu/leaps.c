@@ -7,9 +7,10 @@
 
 #include "base/numbers.h"
 #include "codegen/gpu/banks.h"
+#include "tuner/gpu/occupancy.h"
 #include "tuner/gpu/price.h"
 
-enum { DRAWS = 4000, SEARCH_STEPS = 30, RESERVED_BYTES = 1024, REGISTER_FILE = 1 << 16 };
+enum { DRAWS = 4000, SEARCH_STEPS = 30 };
 
 /* What one point costs in one pass. */
 typedef struct {
@@ -143,11 +144,9 @@ static double estimate(const tw_leap *leap, const work *w, const tw_gpu *gpu, in
     double held = own * (w->results * words + 2) + 1.5 * (w->results - 1) * words;
     c.registers = (int)tw_round_up(
         (int64_t)((24 + (w->listed ? 8 : 0) + held + waiting * words) * (1 + attempt / 2.0)), 8);
-    int64_t resident = tw_min(gpu->shared_bytes / ((int64_t)shape.shared_bytes + RESERVED_BYTES),
-                              tw_min(gpu->threads, REGISTER_FILE / c.registers) / shape.threads);
-    if (resident < 1 || c.registers > UINT8_MAX)
+    s->resident = c.resident = tw_gpu_resident(gpu, shape.threads, c.registers, shape.shared_bytes);
+    if (c.resident < 1 || c.registers > TW_MOST_REGISTERS)
         return INFINITY;
-    s->resident = c.resident = (int)tw_min(resident, gpu->blocks);
     double recording = w->records ? tw_usual_costs.of[TW_COST_GPU_FINISH] : 0;
     return tw_block_price(&c, gpu, &tw_usual_costs).seconds * (1 + c.wasted) +
            recording / gpu->cycles_a_second;

@@ -2,7 +2,7 @@
 #ifndef TW_TUNER_GPU_TRANSACTIONS_H
 #define TW_TUNER_GPU_TRANSACTIONS_H
 
-#include "codegen/gpu/neighbours.h"
+#include "codegen/reach.h"
 #include "tuner/gpu/counts.h"
 
 /* One access of a warp, on average. */
