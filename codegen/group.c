@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "codegen/coarse.h"
 #include "codegen/components.h"
 
 bool tw_node_scatters(const tw_group *group, int n)
@@ -50,6 +51,11 @@ tw_axes tw_access_axes(const tw_group *group, const tw_access *access)
         if (access->strides[axis])
             axes |= TW_AXIS(axis);
     return axes;
+}
+
+bool tw_accesses_are_alike(const tw_access *a, const tw_access *b)
+{
+    return a->buffer == b->buffer && memcmp(a->strides, b->strides, sizeof a->strides) == 0;
 }
 
 bool tw_access_is_shifted(const tw_group *g, int access)
@@ -114,6 +120,11 @@ double tw_group_bytes_read(const tw_group *group, int b)
             all += (double)tw_axes_volume(group->extents, node->uses) * tw_types[node->type].size;
         if (node->kind == TW_NODE_READ && group->accesses[node->which].buffer == b)
             most = fmax(most, access_bytes(group, node->which));
+        if (node->kind == TW_NODE_READ && group->accesses[node->which].buffer == b &&
+            tw_access_is_coarse(group, node->which) && !tw_access_is_shifted(group, node->which))
+            most = fmax(most,
+                        fmin(access_bytes(group, node->which) * tw_coarse_share(group, node->which),
+                             (double)tw_buffer_bytes(&group->buffers[b])));
         if (node->kind == TW_NODE_GATHER && node->which == b)
             most = fmax(most, fmin((double)tw_axes_volume(group->extents, node->uses) *
                                        tw_types[node->type].size,

@@ -152,6 +152,9 @@ tw_axes tw_access_axes(const tw_group *group, const tw_access *access);
 /* Whether an earlier read differs from this one only in its offset, and so can stand for it. */
 bool tw_access_is_shifted(const tw_group *group, int access);
 
+/* Whether two differ at most in their offsets. */
+bool tw_accesses_are_alike(const tw_access *a, const tw_access *b);
+
 /* Floating-point operations in one run, counting a complex multiply-add as 8. */
 double tw_group_flops(const tw_group *group);
 

@@ -2,6 +2,7 @@
  * reaches stay in the second cache, and a box is a few vectors that share their loads. */
 #include "tuner/stencil.h"
 
+#include "codegen/coarse.h"
 #include "codegen/components.h"
 #include "codegen/cpu/join.h"
 #include "codegen/indices.h"
@@ -28,7 +29,8 @@ typedef struct {
 static bool moves_as_rows(const stencil *st, const tw_access *access)
 {
     int64_t stride = access->strides[st->row];
-    return stride == 1 || (stride == 0 && access != st->group->accesses);
+    return stride == 1 || (stride == 0 && access != st->group->accesses) ||
+           tw_access_is_coarse(st->group, (int)(access - st->group->accesses));
 }
 
 static bool is_plain_sweep(const stencil *st)
@@ -61,7 +63,7 @@ static void measure(stencil *st)
         if (tw_access_is_shifted(g, a) || tw_access_axes(g, &g->accesses[a]) != g->parallel)
             continue;
         st->fields++;
-        st->bytes += tw_buffer_unit(&g->buffers[g->accesses[a].buffer]);
+        st->bytes += tw_buffer_unit(&g->buffers[g->accesses[a].buffer]) * tw_coarse_share(g, a);
         st->is_dense |= a && tw_access_add_reach(g, a, st->reach);
     }
 }

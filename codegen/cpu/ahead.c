@@ -2,6 +2,7 @@
 #include "codegen/cpu/ahead.h"
 
 #include "base/numbers.h"
+#include "codegen/coarse.h"
 #include "codegen/graph.h"
 #include "codegen/reach.h"
 
@@ -34,7 +35,7 @@ tw_lead tw_ahead_lead(const tw_tiling *tiling)
     int64_t step = 0;
     for (int a = 0; a < g->access_count; a++)
         if (tw_ahead_fetches(tiling, a))
-            step += tw_axes_volume(box, g->parallel) * element_bytes(g, a);
+            step += tw_axes_volume(box, g->parallel) * element_bytes(g, a) * tw_coarse_share(g, a);
     tw_lead lead = {TW_NONE, 0, step};
     int ordered[TW_MAX_AXES];
     for (int k = tw_tiling_order(tiling, g->parallel, ordered) - 1; k >= 0 && step; k--) {
@@ -125,6 +126,12 @@ void tw_ahead_fetch(const tw_tiling *tiling, const tw_site *sites, const tw_fram
     for (int a = 0; a < g->access_count; a++) {
         if (!tw_ahead_fetches(tiling, a))
             continue;
+        if (tw_access_is_coarse(g, a)) {
+            for (int other = a; other < g->access_count; other++)
+                if (tw_coarse_leads(g, a, other, true))
+                    tw_frame_prefetch(&later, &sites[other], TW_IR_PREFETCH_FAR);
+            continue;
+        }
         const tw_site *site = &sites[tw_access_foremost(g, a)];
         tw_frame_prefetch(&later, site, TW_IR_PREFETCH_FAR);
         if (a && box->grid->in_step)

@@ -104,3 +104,11 @@ def test_opposite_directions_keep_their_signs():
     along = OPPOSITES @ v
     expected = 1 + 3 * along + 5 * along**2 - 2 * v[0]
     check(equations, {"v": v}, {"y": expected}, head=head)
+
+
+def test_a_restriction_reads_the_whole_fine_grid_and_runs_along_rows():
+    values = {"fine": np.zeros((401, 401)), "y": np.zeros((200, 200))}
+    equations, head = "y[i,j] = w[a] * w[b] * fine[2*i+a, 2*j+b]", "constants: {w: [1/4, 1/2, 1/4]}"
+    said = tilewright.loads(spec_text(equations, values, head=head)).explain(**values)
+    assert float(re.findall(r"(\S+) bytes read", said)[0]) == 400 * 400 * 8
+    assert re.search(r"box=(0:\d+,)?1:", said)
