@@ -8,6 +8,7 @@
 #include "codegen/anatomy.h"
 #include "codegen/graph.h"
 #include "codegen/indices.h"
+#include "codegen/records.h"
 #include "codegen/route.h"
 
 enum { MOST_BASES = 5 };    /* of one vector; with more, a gather is as good */
@@ -113,8 +114,11 @@ void tw_edges_load(tw_scalars *s, int n, tw_bundle *values)
             own[slots + slot] =
                 (tw_whence){own[slot].base, own[slot].offset + site->layout.imaginary};
     }
-    tw_id *loaded =
-        tw_sources_load(s->frame, site, sources, count * parts * vectors, pitch == 1 && count > 1);
+    int requests = count * parts * vectors;
+    bool is_long = pitch * tw_buffer_reals(&g->buffers[g->accesses[access].buffer]) >= ir->lanes;
+    tw_id *loaded = is_long ? tw_records_load(s->frame, site, sources, requests) : NULL;
+    if (!loaded)
+        loaded = tw_sources_load(s->frame, site, sources, requests, pitch == 1 && count > 1);
     for (int f = 0; f < count; f++, loaded += (ptrdiff_t)parts * vectors)
         values[fellows[f]] = (tw_bundle){loaded, parts == 2 ? loaded + vectors : NULL};
 }

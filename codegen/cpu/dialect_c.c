@@ -26,8 +26,10 @@ static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_TRUTH] = "$T_all($0)",
     [TW_IR_BROADCAST] = "$T_all(*($A))",
     [TW_IR_LOAD] = "$T_load($A, $M)",
+    [TW_IR_HALF] = "$T_halves($A)",
     [TW_IR_GATHER] = "TW_GATHER($T, $A, $1, $M)",
     [TW_IR_SHUFFLE] = "TW_SHUFFLE($T, $0, $1, $L)",
+    [TW_IR_PERMUTE] = "$T_permute($0, ($T_test)$1)",
     [TW_IR_CONVERT] = "__builtin_convertvector($0, $T)",
     [TW_IR_EACH] = "$T_unary($F$f, tw_vector_$F$f, $T_tame($0, $M))",
     [TW_IR_EACH_COMPLEX] = "$T_complex(c$F, $0, $1, $N, $M)",
@@ -108,10 +110,15 @@ static const char *spell(const tw_ir *ir, const tw_ir_node *node)
     bool is_whole = node->mask == (1U << ir->lanes) - 1;
     if (node->code == TW_IR_LOAD && is_whole)
         return "*(const $T_anywhere *)($A)";
+    if (node->code == TW_IR_HALF && node->args[1] != TW_NONE)
+        return "$T_upper_half($1, $A)";
     if (node->code == TW_IR_STORE && is_whole)
         return "*($T_anywhere *)($A) = $1;";
     if (is_slide(ir, node))
         return "TW_SLIDE($T, $0, $1, $L)";
+    if (node->code == TW_IR_SHUFFLE && node->args[0] == node->args[1] &&
+        ir->lanes * tw_types[node->type].size == TW_LINE_BYTES)
+        return "$T_permute($0, ($T_test){$L})"; /* which, unlike a shuffle, keeps its source */
     if (is_remainder(node))
         return "TW_REMAINDER($0, $1, $M)";
     if (node->code == TW_IR_EACH && !calls_library(node))

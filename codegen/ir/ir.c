@@ -121,8 +121,7 @@ static int deeper(const tw_ir *ir, int block, tw_id operand)
 
 tw_id tw_ir_value(tw_ir *ir, tw_ir_node node)
 {
-    bool loads =
-        node.code == TW_IR_LOAD || node.code == TW_IR_BROADCAST || node.code == TW_IR_GATHER;
+    bool loads = node.code >= TW_IR_BROADCAST && node.code <= TW_IR_GATHER;
     node.epoch = loads ? ir->epoch : 0;
     node.home = loads ? ir->blocks[ir->open].floor : 0;
     for (int i = 0; i < 4; i++)
@@ -144,8 +143,10 @@ tw_id tw_ir_value(tw_ir *ir, tw_ir_node node)
  * would stall it. */
 static void fetch_ahead(tw_ir *ir, const tw_ir_node *access)
 {
-    if ((access->code != TW_IR_LOAD && access->code != TW_IR_STORE) ||
-        !ir->pointers[access->pointer].ahead)
+    int64_t line = access->code == TW_IR_HALF ? TW_LINE_BYTES / tw_types[access->type].size : 0;
+    bool is_due = line ? (access->number & (line - 1)) < ir->lanes / 2 /* one half in each line */
+                       : access->code == TW_IR_LOAD || access->code == TW_IR_STORE;
+    if (!is_due || !ir->pointers[access->pointer].ahead)
         return;
     tw_ir_node fetch = tw_ir_memory(ir, TW_IR_PREFETCH_FAR, access->pointer, access->args[0]);
     fetch.number += access->number + ir->pointers[access->pointer].ahead;

@@ -41,8 +41,10 @@ typedef enum {
     TW_IR_TRUTH,     /* the condition, in every lane, that the scalar args[0] is 1 rather than 0 */
     TW_IR_BROADCAST, /* of the element at args[0] + number */
     TW_IR_LOAD,      /* the lanes in `mask`, from there on; zero in the others */
+    TW_IR_HALF,      /* half a vector from there: above the lower half of args[1], or twice */
     TW_IR_GATHER,    /* the lanes in `mask`, from the offsets args[1] after there */
     TW_IR_SHUFFLE,   /* list[lane] picks from the lanes of args[0], then those of args[1] */
+    TW_IR_PERMUTE,   /* the integers args[1], which are as wide, pick from the lanes of args[0] */
     TW_IR_CONVERT,
     TW_IR_APPLY,        /* `op`; a comparison gives a condition */
     TW_IR_EACH,         /* the C library's `op` on the lanes in `mask` */

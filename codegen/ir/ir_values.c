@@ -225,8 +225,51 @@ tw_id tw_ir_fma(tw_ir *ir, bool negated, tw_id a, tw_id b, tw_id c)
     return tw_ir_value(ir, node);
 }
 
+/* The vector whose lanes alone make up a value; otherwise the value itself. */
+static tw_id find_unshuffled(const tw_ir *ir, tw_id id)
+{
+    const tw_ir_node *node = ir->nodes[id];
+    bool is_shuffled = node->code == TW_IR_PERMUTE ||
+                       (node->code == TW_IR_SHUFFLE && node->args[0] == node->args[1]);
+    return is_shuffled ? node->args[0] : id;
+}
+
+/* Which lane of that vector each of the value's lanes is. */
+static tw_id find_picks(tw_ir *ir, tw_id id)
+{
+    const tw_ir_node *node = ir->nodes[id];
+    if (node->code == TW_IR_PERMUTE)
+        return node->args[1];
+    int64_t list[ir->lanes];
+    for (int l = 0; l < ir->lanes; l++)
+        list[l] = find_unshuffled(ir, id) == id ? l : node->list[l] % ir->lanes;
+    tw_ir_node picks =
+        tw_ir_blank(TW_IR_POSITIONS, tw_types[node->type].size == 8 ? TW_I64 : TW_I32);
+    picks.args[0] = tw_ir_int(ir, 0);
+    picks.list = list;
+    picks.count = ir->lanes;
+    return tw_ir_value(ir, picks);
+}
+
+/* Many vectors make the same choice between two orders of their lanes, so it is made on the picks.
+ */
+static tw_id choose_order(tw_ir *ir, tw_id truth, tw_id a, tw_id b)
+{
+    tw_ir_node node = tw_ir_blank(TW_IR_PERMUTE, ir->nodes[a]->type);
+    tw_id yes = find_picks(ir, a), no = find_picks(ir, b);
+    tw_ir_node own = tw_ir_blank(TW_IR_TRUTH, ir->nodes[yes]->type);
+    own.form = TW_IR_CONDITION;
+    own.args[0] = ir->nodes[truth]->args[0];
+    node.args[0] = find_unshuffled(ir, a);
+    node.args[1] = tw_ir_select(ir, tw_ir_value(ir, own), yes, no);
+    return tw_ir_value(ir, node);
+}
+
 tw_id tw_ir_select(tw_ir *ir, tw_id condition, tw_id a, tw_id b)
 {
+    if (a != b && ir->nodes[condition]->code == TW_IR_TRUTH && ir->nodes[a]->form == TW_IR_VECTOR &&
+        find_unshuffled(ir, a) == find_unshuffled(ir, b) && tw_types[ir->nodes[a]->type].size >= 4)
+        return choose_order(ir, condition, a, b);
     tw_ir_node node = tw_ir_blank(TW_IR_SELECT, ir->nodes[a]->type);
     node.args[0] = tw_ir_convert(ir, condition, node.type);
     node.args[1] = a;

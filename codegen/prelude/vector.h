@@ -103,6 +103,47 @@ TW_INLINE void F(store)(E *to, V v, unsigned mask)
 }
 #endif
 
+typedef E F(half) __attribute__((vector_size(BYTES / 2), aligned(1), may_alias));
+
+#if ON_X86 && BYTES >= 32
+#if BYTES == 64
+#define X86_HALF "f64x4"
+#elif TW_WIDEST == 64
+#define X86_HALF "f32x4"
+#else
+#define X86_HALF "f128"
+#endif
+TW_INLINE V F(halves)(const E *from)
+{
+    V v;
+    __asm__("vbroadcast" X86_HALF " %1, %0" : "=v"(v) : "m"(*(const F(half) *)from));
+    return v;
+}
+
+TW_INLINE V F(upper_half)(V lower, const E *from)
+{
+    V v;
+    __asm__("vinsert" X86_HALF " $1, %1, %2, %0"
+            : "=v"(v)
+            : "m"(*(const F(half) *)from), "v"(lower));
+    return v;
+}
+#undef X86_HALF
+#else
+TW_INLINE V F(upper_half)(V lower, const E *from)
+{
+    __builtin_memcpy((char *)&lower + BYTES / 2, from, BYTES / 2);
+    return lower;
+}
+
+TW_INLINE V F(halves)(const E *from)
+{
+    V v = {0};
+    __builtin_memcpy(&v, from, BYTES / 2);
+    return F(upper_half)(v, from);
+}
+#endif
+
 #if ON_X86 && SIZE > 1
 TW_INLINE void F(stream_piece)(E *to, V v, unsigned mask, int alignment, int piece)
 {
@@ -160,6 +201,21 @@ TW_INLINE V F(shuffle)(V a, V b, F(test) picks)
 #endif
 }
 #endif
+
+/* Picks count modulo LANES. */
+TW_INLINE V F(permute)(V a, F(test) picks)
+{
+    V v;
+#if ON_X86 && BYTES >= 32 && (SIZE == 4 || (SIZE == 8 && TW_WIDEST == 64))
+    __asm__(X86("vperm") " %1, %2, %0" : "=v"(v) : "vm"(a), "v"(picks));
+#elif defined(__clang__)
+    EACH_LANE
+    v[l] = a[picks[l] & (LANES - 1)];
+#else
+    v = __builtin_shuffle(a, picks);
+#endif
+    return v;
+}
 
 /* gcc would compare vectors that are wider than a register one lane at a time. */
 #if BYTES > TW_WIDEST

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "tests/support/problem.h"
 #include "tilewright.h"
 
 #define OK(call) assert_int_equal(call, TW_OK)
@@ -61,8 +62,53 @@ static void a_plan_takes_only_arrays_of_its_layout(void **state)
     tw_spec_destroy(spec);
 }
 
+enum { X = 6, Y = 12 };
+
+static void shift_on(const char *target, tw_type type, const char *layout)
+{
+    static const char shifts[] = "sizes: {X: 6, Y: 12}\ntypes: {T: f32}\n"
+                                 "tensors: {u: 'T[X, Y] periodic', v: 'T[X, Y]'}\n"
+                                 "equations: ['v[x,y] = u[x+1,y-1]']\n";
+    tw_spec *spec;
+    tw_args *args;
+    tw_plan *plan;
+    tw_array *u, *v;
+    tw_error err;
+    tw_options options = {.layout = layout, .target = target};
+    double before[X][Y], after[X][Y];
+    OK(tw_spec_load_text(shifts, &spec, &err));
+    OK(tw_args_create(spec, NULL, &args, &err));
+    OK(tw_args_set_type(args, "T", type, &err));
+    OK(tw_args_allocate_for(args, "u", &options, &u, &err));
+    OK(tw_args_allocate_for(args, "v", &options, &v, &err));
+    tw_array_randomize(u, 1);
+    OK(tw_plan_create(args, &options, &plan, &err));
+    OK(tw_plan_run(plan, &err));
+    OK(tw_array_read(u, TW_F64, NULL, before, &err));
+    OK(tw_array_read(v, TW_F64, NULL, after, &err));
+    for (int x = 0; x < X; x++)
+        for (int y = 0; y < Y; y++)
+            assert_true(after[x][y] == before[(x + 1) % X][(y + Y - 1) % Y]);
+    tw_plan_destroy(plan);
+    tw_array_destroy(u);
+    tw_array_destroy(v);
+    tw_args_destroy(args);
+    tw_spec_destroy(spec);
+}
+
+static void lanes_rotate_on_each_instruction_set(void **state)
+{
+    (void)state;
+    const char *targets[TEST_MAX_TARGETS];
+    for (int t = test_targets(targets) - 1; t >= 0; t--) {
+        shift_on(targets[t], TW_F32, "lanes8");
+        shift_on(targets[t], TW_F64, "lanes4");
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_plan_takes_only_arrays_of_its_layout)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_plan_takes_only_arrays_of_its_layout),
+                                       cmocka_unit_test(lanes_rotate_on_each_instruction_set)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
