@@ -11,6 +11,9 @@
 #include "codegen/indirect.h"
 
 enum { SHORT_CHAIN = 1024 };
+enum {
+    FEW_SHARED = 12
+}; /* values with several uses: those of more, for each vector, would spill */
 
 /* The frame at one origin, with the nodes evaluated there so far. */
 typedef struct place {
@@ -28,6 +31,7 @@ typedef struct {
     tw_bundle *hoisted;    /* by node: a reduction that the loops in hand do not change; or NULL */
     tw_bundle written;     /* the variables of TW_NODE_WRITTEN, if it is used */
     const bool *is_common; /* see tw_components_common_products; or NULL */
+    bool in_step;
 } walk;
 
 static tw_bundle evaluate(walk *w, place *at, int n);
@@ -381,7 +385,7 @@ static tw_bundle evaluate(walk *w, place *at, int n)
     if (!at->values[n].real)
         at->values[n] = compute(w, at, node);
     bool is_sum = node->kind == TW_NODE_APPLY && (node->op == TW_OP_ADD || node->op == TW_OP_SUB);
-    for (int v = 0; is_sum && at->frame.grid->in_step && v < at->frame.vector_count; v++)
+    for (int v = 0; is_sum && w->in_step && v < at->frame.vector_count; v++)
         tw_ir_compute(w->ir, at->values[n].real[v]);
     return at->values[n];
 }
@@ -395,6 +399,7 @@ tw_bundle tw_formula_evaluate(const tw_formulas *formulas, const tw_frame *frame
                               tw_bundle total)
 {
     walk w = {.formulas = formulas, .ir = formulas->ir, .total = total};
+    w.in_step = frame->grid->in_step && tw_graph_count_shared(formulas->group, node) <= FEW_SHARED;
     for (int n = 0; n < node && tw_node_scatters(formulas->group, node); n++)
         if (formulas->group->nodes[n].kind == TW_NODE_WRITTEN)
             w.written = tw_totals_declare(w.ir, TW_OP_ADD, TW_I64, frame->vector_count);

@@ -216,6 +216,19 @@ void tw_graph_mark(const tw_group *group, int root, bool *marks)
         tw_graph_mark(group, group->nodes[root].args[i], marks);
 }
 
+int tw_graph_count_shared(const tw_group *group, int root)
+{
+    int users[root + 1], shared = 0;
+    memset(users, 0, sizeof users);
+    for (int n = root; n >= 0; n--) {
+        const tw_node *node = &group->nodes[n];
+        shared += users[n] > 1 && node->uses && !tw_type_is_integer(node->type);
+        for (int i = 0; (users[n] || n == root) && i < 3 && node->args[i] != TW_NONE; i++)
+            users[node->args[i]] += !i || node->args[i] != node->args[0];
+    }
+    return shared;
+}
+
 bool tw_graph_reads_output(const tw_group *group, int root)
 {
     bool live[root + 1];

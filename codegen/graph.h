@@ -42,6 +42,9 @@ int tw_graph_replace(tw_graph *graph, int root, int from, int to);
 /* Sets marks[n] for `root` and all below it. TOTAL has nothing below it. */
 void tw_graph_mark(const tw_group *group, int root, bool *marks);
 
+/* The floating-point values up to `root` that vary and that several operations use. */
+int tw_graph_count_shared(const tw_group *group, int root);
+
 bool tw_graph_reads_output(const tw_group *group, int root);
 /* Whether a node is a real cast to a complex type. */
 bool tw_node_is_widened(const tw_group *group, int n);

@@ -99,6 +99,7 @@ static const struct {
 /* Written once, by detect_host: each CPUID traps in a virtual machine. */
 static struct {
     bool runs[TARGET_COUNT];
+    bool has_adders;
     char model[sizeof targets->machine];
     int64_t cache_bytes[3]; /* 0 where the system does not say */
 } host;
@@ -142,6 +143,19 @@ static bool has_all(unsigned bits, unsigned wanted)
     return (bits & wanted) == wanted;
 }
 
+static unsigned family_of(unsigned signature)
+{
+    return (signature >> 8 & 15) + (signature >> 20 & 255);
+}
+
+static bool is_zen(unsigned signature)
+{
+    enum { FIRST_FAMILY = 0x17 };
+    unsigned a, b, c, d;
+    __cpuid(0, a, b, c, d);
+    return b == signature_AMD_ebx && family_of(signature) >= FIRST_FAMILY;
+}
+
 /* Virtual machines often give several generations one brand, so the numbers go with it. */
 static void name_processor(unsigned signature)
 {
@@ -153,8 +167,7 @@ static void name_processor(unsigned signature)
     while (length > 0 && brand[length - 1] == ' ')
         length--;
     snprintf(host.model, sizeof host.model, "%.*s (family %u, model %u)", length, brand,
-             (signature >> 8 & 15) + (signature >> 20 & 255),
-             (signature >> 4 & 15) | (signature >> 12 & 240));
+             family_of(signature), (signature >> 4 & 15) | (signature >> 12 & 240));
 }
 
 static void detect_processor(void)
@@ -163,6 +176,7 @@ static void detect_processor(void)
     unsigned a, b, c, d;
     __cpuid(1, a, b, c, d);
     name_processor(a);
+    host.has_adders = is_zen(a);
     if (!has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_POPCNT))
         return;
     unsigned saved; /* the registers that the operating system preserves */
@@ -198,6 +212,7 @@ static tw_target describe(int which)
 {
     tw_target target = targets[which];
     target.runs_here = host.runs[which];
+    target.has_adders = target.runs_here && target.has_fma && host.has_adders;
     snprintf(target.machine, sizeof target.machine, "%s",
              target.runs_here ? host.model : "typical processor");
     for (int level = 0; level < TW_COUNT(host.cache_bytes); level++)

@@ -66,6 +66,7 @@ typedef struct {
     bool has_default; /* a scalar with a default */
     bool is_private;  /* fusion's slice: each pass of its loop writes it before reading it */
     bool is_fleeting; /* such a slice, whose statements in one block write all that is read */
+    bool is_gradual;  /* fleeting, but filled over the passes of the loop around its first writer */
     tw_value default_value;
     const void *table;     /* TW_ROLE_TABLE: the elements, row-major */
     const tw_view *layout; /* TW_ROLE_TEMP: NULL, or the strides that generated code gives it */

@@ -42,6 +42,8 @@ static void note_use(survey *v, int storage)
     /* The steps of a loop that is tiled in time all run at once. */
     int now =
         v->depth && e->actions[v->around[v->depth - 1]].tiled ? v->around[v->depth - 1] : v->step;
+    if (storage < e->program->tensor_count && e->program->tensors[storage]->is_gradual && v->depth)
+        now = v->around[v->depth - 1];
     if (l->first == TW_NONE)
         l->first = carries && v->depth ? v->around[0] : now;
     l->last = (int)tw_max(l->last, v->step);

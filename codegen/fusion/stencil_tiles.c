@@ -6,16 +6,16 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "codegen/fusion/multiples.h"
 #include "codegen/fusion/stencil.h"
-
-enum { MOST_COMPONENTS = 32 /* statements that one layer is split into */ };
 
 /* Where a layer is in a tile: at these subscripts less `firsts`, and less the tile's origin. */
 typedef struct {
     const tw_tensor *tensor; /* if it is stored */
     const tw_stage *stage;   /* if it is an inlined temporary */
     int64_t firsts[TW_MAX_STENCIL_RANK];
-    unsigned picks; /* as in tw_layer, with those of what is inlined in it */
+    int64_t row;           /* if the tensor's last axis holds rows end to end, their length; or 0 */
+    const tw_index *slice; /* the counter of its loop over slices, or NULL */
 } place;
 
 typedef struct {
@@ -45,17 +45,36 @@ static void add_origin(const builder *b, const tw_reach *axis, int64_t sign, tw_
         tw_affine_add(form, &(tw_affine){.count = 1, .terms = {{b->origins[mover], 1}}}, sign);
 }
 
+/* Whether there is room for only one of its slices. */
+static bool is_thin(const builder *b, int n)
+{
+    return b->stencil->layers[n].leader != n;
+}
+
+static void add_slice(const builder *b, int n, int k, int64_t sign, tw_affine *form)
+{
+    if (k == b->stencil->layers[n].sliced)
+        tw_affine_add(form, &(tw_affine){.count = 1, .terms = {{b->places[n].slice, 1}}}, sign);
+}
+
 static TW_OWN_FRAME const tw_expr **localise(builder *b, int n, const tw_expr *const *subscripts)
 {
     const tw_layer *layer = &b->stencil->layers[n];
     const tw_expr **local = TW_NEW(b->maker->arena, const tw_expr *, layer->rank);
+    tw_affine before = {0};
     for (int axis = 0; axis < layer->rank; axis++) {
         int k = layer->is_stored ? layer->order[axis] : axis;
         tw_affine form;
         tw_affine_match(subscripts[k], &form);
         form.constant -= b->places[n].firsts[k];
         add_origin(b, &layer->axes[k], -1, &form);
-        local[axis] = tw_maker_affine(b->maker, &form);
+        if (is_thin(b, n))
+            add_slice(b, n, k, -1, &form);
+        bool is_joined = b->places[n].row && axis == layer->rank - 1;
+        if (is_joined)
+            tw_affine_add(&form, &before, b->places[n].row);
+        local[axis - is_joined] = tw_maker_affine(b->maker, &form);
+        before = form;
     }
     return local;
 }
@@ -93,6 +112,20 @@ static box whole_box(const tw_stencil *s, const tw_layer *layer)
     return whole;
 }
 
+/* What one pass of its loop computes. */
+static box slice_box(const tw_stencil *s, const tw_layer *layer)
+{
+    box slice = whole_box(s, layer);
+    if (layer->sliced != TW_NONE)
+        slice.lengths[layer->sliced] = 1;
+    return slice;
+}
+
+static box kept_box(const tw_stencil *s, int n)
+{
+    return (s->layers[n].leader == n ? whole_box : slice_box)(s, &s->layers[n]);
+}
+
 /* Gives the stage an index for each axis of the box, and returns the subscripts that they mean. */
 static const tw_expr **open_box(builder *b, const tw_layer *layer, const box *part, tw_stage *stage,
                                 tw_context *context)
@@ -106,6 +139,7 @@ static const tw_expr **open_box(builder *b, const tw_layer *layer, const box *pa
         indices[k] = &tw_maker_range(m, name, part->lengths[k])->index;
         tw_affine form = {part->firsts[k], 1, {{indices[k], 1}}};
         add_origin(b, &layer->axes[k], 1, &form);
+        add_slice(b, (int)(layer - b->stencil->layers), k, 1, &form);
         subscripts[k] = tw_maker_affine(m, &form);
         if (layer->stage)
             tw_context_bind(m, context, layer->stage->indices[k], subscripts[k]);
@@ -135,6 +169,8 @@ static void add_box(builder *b, tw_draft *draft, int n, const box *part)
     const tw_expr **subscripts = open_box(b, layer, part, &stage, &context);
     if (layer->stage) {
         stage.value = tw_copy_expr(&b->copier, context, layer->stage->value);
+        if (layer->adds_multiples)
+            stage.value = tw_multiples_rewrite(b->maker, stage.value);
     } else {
         tw_expr read = *layer->read;
         read.args = subscripts;
@@ -169,43 +205,29 @@ static void add_components(builder *b, tw_draft *draft, int n, box part, unsigne
         add_components(b, draft, n, part, picks & (picks - 1));
 }
 
-static unsigned find_picks(const builder *b, const tw_layer *layer)
-{
-    unsigned picks = layer->picks;
-    for (const tw_link *link = layer->links; link < layer->links + layer->link_count; link++) {
-        const place *read = &b->places[link->layer];
-        for (int axis = 0; read->stage && axis < link->read->count; axis++) {
-            tw_affine form;
-            tw_affine_match(link->read->args[axis], &form);
-            for (int k = 0; read->picks >> axis & 1 && k < layer->rank; k++)
-                picks |= tw_affine_coefficient(&form, layer->stage->indices[k]) ? 1U << k : 0;
-        }
-    }
-    double components = 1;
-    for (int k = 0; k < layer->rank; k++)
-        components *= picks >> k & 1 ? (double)tw_stencil_length(b->stencil, &layer->axes[k]) : 1;
-    return components <= MOST_COMPONENTS ? picks : 0;
-}
-
-/* Rows are whole cache lines, which start at the same points in every layer. */
-static void make_tensor(builder *b, int n, box whole)
+/* Rows are whole cache lines, which start at the same points in every layer. Joined ones always end
+ * in a gap: otherwise a kernel would take the next axis as part of them, and not see its shifts. */
+static void make_tensor(builder *b, int n, box kept)
 {
     const tw_stencil *s = b->stencil;
     const tw_layer *layer = &s->layers[n];
-    int k = layer->order[layer->rank - 1];
-    if (layer->axes[k].follows && whole.lengths[k] >= s->lanes) {
+    int k = layer->order[layer->rank - 1], rank = layer->rank;
+    int64_t extents[TW_MAX_STENCIL_RANK] = {0};
+    for (int axis = 0; axis < rank; axis++)
+        extents[axis] = kept.lengths[layer->order[axis]];
+    if (layer->joins_rows && rank > 1) {
+        b->places[n].row = extents[--rank];
+        extents[rank - 1] = tw_round_up(extents[rank - 1] * extents[rank] + 1, s->lanes);
+    } else if (layer->axes[k].follows && kept.lengths[k] >= s->lanes) {
         int64_t start = s->layers[s->count - 1].axes[__builtin_ctz(layer->axes[k].follows)].least;
-        int64_t ahead = whole.firsts[k] - start;
+        int64_t ahead = kept.firsts[k] - start;
         ahead -= tw_divide_down(ahead, s->lanes) * s->lanes;
         b->places[n].firsts[k] -= ahead;
-        whole.lengths[k] = tw_round_up(whole.lengths[k] + ahead, s->lanes);
+        extents[rank - 1] = tw_round_up(kept.lengths[k] + ahead, s->lanes);
     }
-    int64_t extents[TW_MAX_STENCIL_RANK];
-    for (int axis = 0; axis < layer->rank; axis++)
-        extents[axis] = whole.lengths[layer->order[axis]];
-    tw_tensor *tensor =
-        tw_maker_tensor(b->maker, name_of(layer), layer->read->type, layer->rank, extents);
+    tw_tensor *tensor = tw_maker_tensor(b->maker, name_of(layer), layer->read->type, rank, extents);
     tensor->is_private = tensor->is_fleeting = true;
+    tensor->is_gradual = layer->sliced != TW_NONE && !is_thin(b, n);
     b->places[n].tensor = tensor;
 }
 
@@ -213,15 +235,14 @@ static void add_layer(builder *b, tw_draft *draft, int n)
 {
     const tw_layer *layer = &b->stencil->layers[n];
     place *at = &b->places[n];
-    box whole = whole_box(b->stencil, layer);
-    at->picks = find_picks(b, layer);
+    box part = slice_box(b->stencil, layer);
     for (int k = 0; k < layer->rank; k++)
-        at->firsts[k] = whole.firsts[k];
+        at->firsts[k] = part.firsts[k];
     if (layer->is_stored) {
-        make_tensor(b, n, whole);
-        add_components(b, draft, n, whole, at->picks);
+        make_tensor(b, n, kept_box(b->stencil, n));
+        add_components(b, draft, n, part, layer->takes_sites ? 0 : layer->components);
     } else if (layer->stage) {
-        add_box(b, draft, n, &whole);
+        add_box(b, draft, n, &part);
         at->stage = draft->statements[draft->count - 1].stage;
     }
 }
@@ -240,10 +261,11 @@ static tw_block block_of(tw_draft draft)
 static void add_result(builder *b, tw_draft *draft, box part, int k)
 {
     const tw_stencil *s = b->stencil;
-    while (k < s->stage->index_count && s->extents[k] % s->blocks[k] == 0)
+    while (k < s->stage->index_count &&
+           (s->extents[k] % s->blocks[k] == 0 || k == s->layers[s->count - 1].sliced))
         k++;
     if (k == s->stage->index_count) {
-        add_components(b, draft, s->count - 1, part, b->places[s->count - 1].picks);
+        add_components(b, draft, s->count - 1, part, s->layers[s->count - 1].components);
         return;
     }
     tw_draft full = {0}, last = {0};
@@ -285,6 +307,54 @@ static tw_draft wrap(builder *b, tw_draft body, const tw_index *counter, bool is
     return loop;
 }
 
+static int64_t count_tiles(const tw_stencil *s)
+{
+    int64_t tiles = 1;
+    for (int k = 0; k < s->stage->index_count; k++)
+        tiles *= tw_divide_up(s->extents[k], s->blocks[k]);
+    return tiles;
+}
+
+/* The statement's own slices leave out what the tile before has written. */
+static const tw_index *make_slice_counter(builder *b, int leader)
+{
+    const tw_stencil *s = b->stencil;
+    const tw_layer *layer = &s->layers[leader];
+    int k = layer->sliced;
+    const tw_expr *first = tw_maker_integer(b->maker, 0);
+    if (!layer->read && s->extents[k] % s->blocks[k]) {
+        first = apply(b, TW_OP_MUL, b->numbers[k], s->blocks[k]);
+        first = apply(b, TW_OP_MAX, apply(b, TW_OP_SUB, first, s->extents[k] - s->blocks[k]), 0);
+    }
+    const tw_expr *end = tw_maker_integer(b->maker, tw_stencil_length(s, &layer->axes[k]));
+    return &tw_maker_index(b->maker, "slice", first, end)->index;
+}
+
+/* A layer and those that it leads, in their loop if they have one. */
+static void add_led(builder *b, tw_draft *draft, int leader)
+{
+    const tw_stencil *s = b->stencil;
+    const tw_layer *own = &s->layers[leader];
+    const tw_index *slice = own->sliced == TW_NONE ? NULL : make_slice_counter(b, leader);
+    tw_draft body = {0};
+    for (int n = 0; n <= leader; n++) {
+        if (s->layers[n].leader != leader)
+            continue;
+        b->places[n].slice = slice;
+        if (s->layers[n].read)
+            add_layer(b, &body, n);
+    }
+    if (!own->read) {
+        if (s->reads_target && (count_tiles(s) > 1 || own->components || slice))
+            b->new_values = tw_maker_tensor(b->maker, "new-values", s->stage->value->type,
+                                            own->rank, s->extents);
+        add_result(b, &body, slice_box(s, own), 0);
+    }
+    body = slice ? wrap(b, body, slice, false) : body;
+    for (int k = 0; k < body.count; k++)
+        add(b, draft, body.statements[k]);
+}
+
 static void add_write_back(builder *b, tw_draft *draft)
 {
     tw_stage stage = *b->stencil->stage;
@@ -324,10 +394,12 @@ static void describe(tw_arena *arena, const tw_stencil *s, tw_fusion *fusion)
     for (const tw_layer *layer = s->layers; layer->read; layer++) {
         if (!layer->is_stored)
             continue;
-        box whole = whole_box(s, layer);
-        note = tw_arena_format(arena, "  %.40s: %s, in tiles of %s %s", name_of(layer),
+        int n = (int)(layer - s->layers);
+        box kept = kept_box(s, n);
+        note = tw_arena_format(arena, "  %.40s: %s, in %s of %s %s", name_of(layer),
                                layer->stage ? "computed once" : "copied with its ghost cells",
-                               list_lengths(arena, whole.lengths, layer->rank),
+                               layer->leader == n ? "tiles" : "slices",
+                               list_lengths(arena, kept.lengths, layer->rank),
                                tw_types[layer->read->type].name);
         TW_PUSH(arena, fusion->notes, fusion->note_count, note);
     }
@@ -340,19 +412,13 @@ void tw_stencil_build(tw_maker *m, const tw_stencil *s, const tw_fusion_options 
     *b = (builder){{m, .replace = redirect}, m, s, .places = TW_NEW(m->arena, place, s->count)};
     const tw_layer *last = &s->layers[s->count - 1];
     m->where = s->stage->where;
-    int64_t tiles = 1;
-    for (int k = 0; k < last->rank; k++)
-        tiles *= tw_divide_up(s->extents[k], s->blocks[k]);
+    int64_t tiles = count_tiles(s);
     const tw_made_index *tile = tw_maker_range(m, "tile", tiles);
     make_origins(b, tile->use);
     tw_draft body = {0};
-    for (int n = 0; n < s->count - 1; n++)
-        add_layer(b, &body, n);
-    b->places[s->count - 1].picks = find_picks(b, last);
-    if (s->reads_target && (tiles > 1 || b->places[s->count - 1].picks))
-        b->new_values =
-            tw_maker_tensor(m, "new-values", s->stage->value->type, last->rank, s->extents);
-    add_result(b, &body, whole_box(s, last), 0);
+    for (int n = 0; n < s->count; n++)
+        if (s->layers[n].leader == n)
+            add_led(b, &body, n);
     for (int k = last->rank - 1; k >= 0; k--)
         body = b->origins[k] ? wrap(b, body, b->origins[k], false) : body;
     if (tiles > 1)

@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "codegen/fusion/fusion.h"
+#include "codegen/fusion/maker.h"
 #include "codegen/fusion/proofs.h"
 #include "tests/support/sandbox.h"
 
@@ -16,14 +17,15 @@ static const char declarations[] =
     "  A: 'f64[N, N]', B: 'f64[N, N]', C: 'f64[N, N]', P: 'f64[N, N] periodic', U: 'f64[N, K]',\n"
     "  W: 'f64[N, K]', F: 'f32[N, K]', s: f32, Z: 'c128[N, K]', c: c128, l: 'f64[*]',\n"
     "  m: 'i64[*]', G: 'f64[N, N, K]', T: 'f64[N, N] temp',\n"
+    "  Q: 'f64[3, V, V, V] boundary(none, periodic, odd, clamp)', R: 'f64[3, V, V, V]',\n"
     "  M: 'f64[N, N] boundary(odd/mirror, constant(2*f)/clamp)'}\n";
 
 #define GRAM "'t[i,j] = U[i,k]*W[j,k]', "
 
 static void open_equations(test_problem *problem, char *spec, const char *equations, int n, int k)
 {
-    snprintf(spec, SPEC_BYTES, "sizes: {N: %d, K: %d}\n%sequations: [%s]\n", n, k, declarations,
-             equations);
+    snprintf(spec, SPEC_BYTES, "sizes: {N: %d, K: %d, V: %d}\n%sequations: [%s]\n", n, k,
+             (int)tw_min(n, 7), declarations, equations);
     test_problem_open(problem, spec);
 }
 
@@ -181,6 +183,17 @@ static void drawn_tilings_keep_the_results(void **state)
 
 #define SLOPE "'d[i,j] = sqrt(P[i+1,j]) - P[i,j-2]', "
 
+/* A flux along each axis, whose components share a factor. */
+#define FLUXES                                                                                     \
+    "'r[i,j,k] = Q[0,i,j,k] + Q[2,i,j,k]', "                                                       \
+    "'a[q,i,j,k] = Q[q,i,j,k] * [1, r[i,j,k], 2][q]', "                                            \
+    "'b[q,i,j,k] = Q[q,i,j,k] - [r[i,j,k], 3, 1][q]', "                                            \
+    "'g[q,i,j,k] = a[q,i,j,k-1] - a[q,i,j,k+1]', "                                                 \
+    "'u[q,i,j,k] = g[q,i-1,j,k] * g[q,i,j,k] - 3*g[q,i+1,j,k]', "                                  \
+    "'w[q,i,j,k] = b[q,i,j,k-1] * b[q,i,j,k]', "                                                   \
+    "'v[q,i,j,k] = w[q,i,j-1,k] * w[q,i,j,k] - 2*w[q,i,j+2,k]', "                                  \
+    "'R[q,i,j,k] = u[q,i,j,k] - u[q,i-1,j,k] + v[q,i,j,k] - v[q,i,j-1,k]'"
+
 static void drawn_stencil_tiles_keep_the_results(void **state)
 {
     (void)state;
@@ -199,6 +212,9 @@ static void drawn_stencil_tiles_keep_the_results(void **state)
         "'d[i,j] = A[i+1,j] - A[i,j-1]', 'g[i,j] = d[i,j]*d[i,j+1]', "
         "'C[i,j] = g[i,j] - g[i-1,j] for interior'",
         "'d[i,j] = M[i+1,j-2] + M[i-9,j+1]', 'C[i,j] = d[i,j+1]*d[i-1,j]'",
+        SLOPE "'a[i,j] = d[i,j] - 3*d[i,j-1]', 'b[i,j] = 5*P[i,j]*d[i,j+1]', "
+              "'C[i,j] = 2*a[i,j]*b[i,j-1] - 4*a[i,j+1]'",
+        FLUXES,
         "'d[i] = x[i]^2 for 1 <= i < N', 'x[i-1] = d[i] + d[i+1] for 1 <= i < N-1'",
         "{repeat: 0 <= r < 2, do: ['d[i,j] = G[i,j,r]*P[i+r,j]', "
         "'G[i,j,r+1] = d[i,j] - d[i+1,j] for 0 <= i < N-1']}",
@@ -546,6 +562,110 @@ static void compiled_stencil_tiles_match_the_evaluator(void **state)
     test_problem_close(&problem);
 }
 
+static bool has_note(tw_fusion fusion, const char *part)
+{
+    for (int n = 0; n < fusion.note_count; n++)
+        if (strstr(fusion.notes[n], part))
+            return true;
+    return false;
+}
+
+/* In these draws, `u` is filled by a loop in which `a` is dead before `u` is first written. */
+static void compiled_slices_match_the_evaluator(void **state)
+{
+    (void)state;
+    char spec[SPEC_BYTES];
+    test_problem problem;
+    tw_error err;
+    int count, left = test_is_long() ? 12 : 1;
+    open_equations(&problem, spec, FLUXES, 7, 3);
+    fill(&problem);
+    test_problem_evaluate(&problem);
+    const double *expected = gather(&problem, &count);
+    for (uint64_t seed = 1; left > 0; seed++) {
+        assert_true(seed < 10000);
+        tw_fusion fusion =
+            fuse(&problem, "native", (tw_fusion_options){.threads = 2, .seed = seed});
+        if (!has_note(fusion, "  a: computed once, in slices") ||
+            !has_note(fusion, "  g: computed once, in slices") ||
+            !has_note(fusion, "  u: computed once, in tiles"))
+            continue;
+        test_require(test_problem_plan(&problem, &(tw_settings){.threads = 2, .seed = seed}, &err),
+                     &err);
+        fill(&problem);
+        test_problem_run(&problem);
+        expect_same(&problem, expected, count);
+        left--;
+    }
+    test_problem_close(&problem);
+}
+
+static void fluxes_are_made_from_slices_without_ghost_cells(void **state)
+{
+    (void)state;
+    test_problem problem;
+    test_problem_open_example(&problem, "fluids/euler.yaml", "advance",
+                              (int64_t[TEST_MAX_SIZES]){150, 170, 90});
+    tw_fusion cpu = fuse(&problem, "avx2", (tw_fusion_options){.threads = 4});
+    assert_true(has_note(cpu, "  fp: computed once, in slices of 5 x"));
+    assert_true(has_note(cpu, "  Fz: computed once, in slices of 5 x 1 x"));
+    assert_true(has_note(cpu, "  Fx: computed once, in tiles"));
+    assert_false(has_note(cpu, "ghost cells"));
+    tw_fusion gpu = fuse(&problem, "sm_90", (tw_fusion_options){.threads = 1});
+    assert_true(has_note(gpu, "ghost cells") && !has_note(gpu, "slices"));
+    test_problem_close(&problem);
+}
+
+static bool count_products(void *context, const tw_expr *expr)
+{
+    *(int *)context += expr->op == TW_OP_MUL && expr->type == TW_F64;
+    return true;
+}
+
+/* In the statements that write `name`. */
+static int products_for(tw_block block, const char *name)
+{
+    int count = 0;
+    for (const tw_statement *s = block.statements; s < block.statements + block.count; s++) {
+        count += products_for(s->body, name);
+        if (s->stage && s->stage->target && !strcmp(s->stage->target->name, name))
+            tw_visit_expr(s->stage->value, count_products, &count);
+    }
+    return count;
+}
+
+/* A temporary that two statements read must round alike in both. */
+static void only_a_stage_of_one_statement_adds_its_multiples(void **state)
+{
+    (void)state;
+    static const struct {
+        bool has_adders;
+        const char *more;
+        int products;
+    } cases[] = {{false, "", 30}, {true, "", 20}, {true, ", 'y[i] = g[i,0]'", 30}};
+    for (int c = 0; c < TW_COUNT(cases); c++) {
+        char spec[SPEC_BYTES];
+        tw_text equations = {0};
+        tw_text_add(&equations, "'d[i,j] = 1");
+        for (int k = 0; k < 10; k++)
+            tw_text_format(&equations, " + 3*P[i+%d,j]*P[i,j]*P[i,j-1]", k);
+        tw_text_format(&equations,
+                       "', 'g[i,j] = exp(d[i,j-1] / d[i,j+1] / d[i+1,j])', "
+                       "'C[i,j] = g[i-1,j] + g[i+1,j] + g[i,j+1]'%s",
+                       cases[c].more);
+        test_problem problem;
+        open_equations(&problem, spec, tw_text_string(&equations), 2000, 3);
+        tw_target target;
+        assert_int_equal(tw_target_find("avx2", &target, NULL), TW_OK);
+        target.has_adders = cases[c].has_adders;
+        tw_fusion fusion = tw_program_fuse(&problem.arena, problem.program,
+                                           &(tw_fusion_options){&target, .threads = 1});
+        assert_int_equal(products_for(fusion.program->body, "d"), cases[c].products);
+        test_problem_close(&problem);
+        tw_text_release(&equations);
+    }
+}
+
 static void only_formulas_that_must_fail_outside_their_axes_are_confined(void **state)
 {
     (void)state;
@@ -575,6 +695,9 @@ int main(void)
         cmocka_unit_test(drawn_stencil_tiles_keep_the_results),
         cmocka_unit_test(stages_of_stages_take_less_memory_than_their_field),
         TEST_IN_SANDBOX(compiled_stencil_tiles_match_the_evaluator),
+        TEST_IN_SANDBOX(compiled_slices_match_the_evaluator),
+        cmocka_unit_test(fluxes_are_made_from_slices_without_ghost_cells),
+        cmocka_unit_test(only_a_stage_of_one_statement_adds_its_multiples),
         cmocka_unit_test(excluded_elements_are_not_evaluated),
         cmocka_unit_test(small_and_reorderable_programs_are_left_alone),
         cmocka_unit_test(large_temporaries_are_never_stored_whole),
