@@ -56,7 +56,7 @@ static void find_strided(const tw_scalars *s, const tw_node *read, tw_whence *so
 }
 
 /* Lists node `n` and the reads whose elements lie among its own: the other fields of a record, or
- * its neighbours along a row if those slide. One network of shuffles then parts them all. */
+ * its neighbours if those slide. One network of shuffles then parts them all. */
 static int find_fellows(const tw_scalars *s, int n, const tw_bundle *values, int64_t pitch,
                         int *fellows)
 {
@@ -71,9 +71,8 @@ static int find_fellows(const tw_scalars *s, int n, const tw_bundle *values, int
         if (m == n || values[m].real || other == g->accesses || other->buffer != own->buffer ||
             memcmp(other->strides, own->strides, sizeof own->strides) != 0)
             continue;
-        if (slides ? llabs(other->offset - own->offset) <= TW_LONGEST_SLIDE
-                   : g->nodes[m].kind == g->nodes[n].kind &&
-                         tw_divide_down(other->offset, pitch) == tw_divide_down(own->offset, pitch))
+        if (slides || (g->nodes[m].kind == g->nodes[n].kind &&
+                       tw_divide_down(other->offset, pitch) == tw_divide_down(own->offset, pitch)))
             fellows[count++] = m;
     }
     return count;

@@ -88,6 +88,14 @@ static tw_bundle evaluate_factor(walk *w, place *at, int n, bool is_term)
 {
     bool scales = is_term && tw_node_is_widened(w->formulas->group, n);
     tw_bundle factor = evaluate(w, at, n);
+    if (at->frame.grid->holds_weights && !factor.imag && at->frame.vector_count > 1 &&
+        w->formulas->group->nodes[n].kind == TW_NODE_CONSTANT) {
+        tw_ir_node held = tw_ir_blank(TW_IR_HOLD, w->ir->nodes[factor.real[0]]->type);
+        held.args[0] = factor.real[0];
+        factor = tw_bundle_create(w->ir, at->frame.vector_count, false);
+        for (int v = 0; v < at->frame.vector_count; v++)
+            factor.real[v] = tw_ir_value(w->ir, held);
+    }
     return (tw_bundle){factor.real, scales ? NULL : factor.imag};
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "codegen/anatomy.h"
 #include "codegen/route.h"
 
@@ -152,24 +153,45 @@ static tw_id load_directly(const tw_frame *frame, const tw_site *site, const ele
     return tw_ir_value(ir, load);
 }
 
-static void load_windows(const tw_frame *frame, const tw_site *site, element *elements, int count,
-                         tw_lane *wanted)
+/* The first window starts `lead` lanes before its first element. */
+static void load_windows(const tw_frame *frame, const tw_site *site, const element *elements,
+                         int count, int lead, tw_lane *wanted)
 {
     tw_ir *ir = frame->grid->ir;
-    sort_elements(elements, count);
-    for (int start = 0, end; start < count; start = end) {
-        end = window_end(elements, count, start, ir->lanes);
+    for (int start = 0, end; start < count; start = end, lead = 0) {
+        end = window_end(elements, count, start, ir->lanes - lead);
+        int64_t first = elements[start].offset - lead;
         uint32_t mask = 0;
         for (int i = start; i < end; i++)
-            mask |= 1U << (elements[i].offset - elements[start].offset);
-        tw_ir_node load =
-            memory_at(frame, site, elements[start].base, mask == 1 ? TW_IR_BROADCAST : TW_IR_LOAD,
-                      elements[start].offset);
+            mask |= 1U << (elements[i].offset - first);
+        tw_ir_node load = memory_at(frame, site, elements[start].base,
+                                    mask == 1 ? TW_IR_BROADCAST : TW_IR_LOAD, first);
         load.mask = mask == 1 ? 0 : mask;
         tw_id window = tw_ir_value(ir, load);
         for (int i = start; i < end; i++)
-            wanted[elements[i].slot] =
-                (tw_lane){window, (int)(elements[i].offset - elements[start].offset)};
+            wanted[elements[i].slot] = (tw_lane){window, (int)(elements[i].offset - first)};
+    }
+}
+
+/* Vectors that share no element with each other gain nothing from a common window. Where loads are
+ * carried, the last window of a run is whole, so that it can be the first of the next box's. */
+static void load_runs(const tw_frame *frame, const tw_site *site, const element *elements,
+                      int count, int requests, tw_lane *wanted)
+{
+    tw_ir *ir = frame->grid->ir;
+    int *ends = TW_NEW(ir->arena, int, requests);
+    for (int i = 0; i < count; i++)
+        ends[elements[i].slot / ir->lanes] = i + 1;
+    for (int start = 0, end = 0, i = 0; i < count; i++) {
+        end = (int)tw_max(end, ends[elements[i].slot / ir->lanes]);
+        if (i + 1 == end && window_end(elements, (int)tw_min(count, i + 2), i, 1) == end) {
+            int64_t span = elements[i].offset - elements[start].offset + 1;
+            bool is_led =
+                frame->carries && span > ir->lanes && elements[i].base == elements[start].base;
+            int lead = is_led ? (int)(tw_round_up(span, ir->lanes) - span) : 0;
+            load_windows(frame, site, elements + start, end - start, lead, wanted);
+            start = end;
+        }
     }
 }
 
@@ -193,7 +215,11 @@ tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_when
         tw_lane *wanted = TW_NEW(ir->arena, tw_lane, requests * lanes);
         for (int slot = 0; slot < requests * lanes; slot++)
             wanted[slot] = (tw_lane){values[slot / lanes], slot % lanes};
-        load_windows(frame, site, elements, count, wanted);
+        sort_elements(elements, count);
+        if (sparingly)
+            load_runs(frame, site, elements, count, requests, wanted);
+        else
+            load_windows(frame, site, elements, count, 0, wanted);
         tw_route(ir, wanted, requests, values);
     }
     return values;

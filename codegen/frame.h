@@ -13,8 +13,9 @@ typedef struct {
     int point_count;
     int64_t box[TW_MAX_AXES];
     int weights[TW_MAX_AXES];
-    bool slides;  /* see tw_schedule */
-    bool in_step; /* each operation is made for all the vectors before the next is for any */
+    bool slides;        /* see tw_schedule */
+    bool holds_weights; /* they are too many for the registers, so a box fetches each once */
+    bool in_step;       /* each operation is made for all the vectors before the next is for any */
 } tw_grid;
 
 /* One box of a nest. A partial box has only the coordinates first <= c < end. */
@@ -25,6 +26,7 @@ typedef struct {
     int vector_count;
     int *points;                  /* by vector, then lane; TW_NONE in a lane that holds nothing */
     const struct tw_known *known; /* about where it lies: see codegen/scalars.h */
+    bool carries; /* its loop hands loads on to the next trip: see codegen/cpu/rows.c */
 } tw_frame;
 
 /* One value for each vector of a frame. `imag` is NULL for a real.

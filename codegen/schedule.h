@@ -19,7 +19,7 @@ enum {
     TW_MAX_STAGES = 16,
     TW_MAX_REUSED = 8, /* of them; the rest are reads that a processor turns round */
     TW_MAX_LANE_AXES = 8,
-    TW_LONGEST_SLIDE = 8, /* elements between two reads that share their loads */
+    TW_LONGEST_SLIDE = 8, /* elements between two reads that the model takes to share loads */
     TW_SUM_LINE = 3,      /* the lines before it hold parallel axes */
     TW_LINES,
     TW_SHARED_TILES = 1 + TW_MAX_REUSED, /* of a block: the output's, then one for each stage */

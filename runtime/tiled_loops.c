@@ -8,6 +8,7 @@
 #include "runtime/workspace.h"
 
 enum {
+    DEEP_PASSES = 8,
     LEAST_BYTES = 32 << 10, /* a smaller grid stays in the first cache anyway */
     BRIEF_BYTES = 256 << 10 /* a thread's pass over less takes about as long as waiting does */
 };
@@ -20,11 +21,14 @@ static const char *find_obstacle(const tw_executable *e, int s, const tw_time_lo
         bytes *= (double)(loop->axes[d].high - loop->axes[d].low);
     if (bytes < LEAST_BYTES && !settings->seed)
         return "its grid is small";
-    /* Here tiles would only save threads from waiting for each other, which long passes do seldom.
-     */
+    /* Here tiles only save threads from waiting for each other. That is worth the slivers at a cut
+     * if passes are brief, or if many fit between two waits. */
+    tw_time_tiles tiles = tw_time_tiles_choose(loop, &e->target, settings->threads, 0);
+    int pieces[TW_GRID_AXES];
+    bool is_shallow = tw_time_tiles_cut(loop, &tiles, pieces) < DEEP_PASSES;
     bytes /= settings->threads;
     if (bytes <= 2.0 * (double)e->target.cache_bytes[1] && !settings->seed &&
-        (settings->threads == 1 || bytes > BRIEF_BYTES))
+        (settings->threads == 1 || (bytes > BRIEF_BYTES && is_shallow)))
         return "its grid about fits the second cache";
     for (const tw_step *step = &e->plan.steps[s]; step < &e->plan.steps[e->actions[s].end]; step++)
         if (e->memory && step->kind == TW_STEP_KERNEL && e->plan.storages[step->storages[0]].stage)

@@ -197,21 +197,30 @@ static void run_region(const batch *b, const region *regions, char *scratch)
             run_tile(b, regions, (range[]){{x, x + sizes[0]}, {y, y + sizes[1]}}, scratch);
 }
 
-static int64_t find_cut(const tw_grid_axis *axis, int piece, int pieces)
+/* On an axis with ends, one thread has half a piece at each, so that every thread gets a gap. */
+static int count_parts(const tw_grid_axis *axis, int pieces)
 {
-    int64_t offset = (axis->high - axis->low) * piece / pieces;
-    return axis->low + (piece == pieces ? offset : offset - offset % axis->grain);
+    return pieces + (pieces > 1 && !axis->wraps);
+}
+
+static int64_t find_cut(const tw_grid_axis *axis, int part, int pieces)
+{
+    int parts = count_parts(axis, pieces);
+    if (part == 0 || part == parts)
+        return part ? axis->high : axis->low;
+    int64_t offset = (axis->high - axis->low) * (2 * part - (parts > pieces)) / pieces / 2;
+    return axis->low + offset - offset % axis->grain;
 }
 
 /* False for a gap that does not exist. */
-static bool make_region(const tw_grid_axis *axis, int piece, int pieces, bool is_gap, region *r)
+static bool make_region(const tw_grid_axis *axis, int part, int pieces, bool is_gap, region *r)
 {
-    int64_t first = find_cut(axis, piece, pieces);
-    bool is_cut = piece > 0 || axis->wraps;
+    int64_t first = find_cut(axis, part, pieces);
+    bool is_cut = part > 0 || axis->wraps;
     *r = is_gap ? (region){{first, first}, -1, 1}
-                : (region){{first, find_cut(axis, piece + 1, pieces)},
+                : (region){{first, find_cut(axis, part + 1, pieces)},
                            is_cut,
-                           -(piece + 1 < pieces || axis->wraps)};
+                           -(part + 1 < count_parts(axis, pieces) || axis->wraps)};
     return !is_gap || is_cut;
 }
 
@@ -219,15 +228,17 @@ static bool make_region(const tw_grid_axis *axis, int piece, int pieces, bool is
 static void run_share(void *context, int thread, int count)
 {
     const batch *b = context;
+    const tw_grid_axis *axes = b->loop->axes;
     char *scratch = b->run->scratch + b->run->executable->tile_bytes * (size_t)thread;
-    for (int task = thread; task < b->pieces[0] * b->pieces[1]; task += count) {
-        const int pieces[] = {task / b->pieces[1], task % b->pieces[1]};
-        for (int kind = 0; kind < 1 << TW_GRID_AXES; kind++) {
+    int across = count_parts(&axes[1], b->pieces[1]);
+    for (int task = 0; task < count_parts(&axes[0], b->pieces[0]) * across; task++) {
+        const int parts[] = {task / across, task % across};
+        int owner = parts[0] % b->pieces[0] * b->pieces[1] + parts[1] % b->pieces[1];
+        for (int kind = 0; owner % count == thread && kind < 1 << TW_GRID_AXES; kind++) {
             region regions[TW_GRID_AXES];
             bool exists = __builtin_popcount((unsigned)kind) == b->gaps;
             for (int d = 0; d < TW_GRID_AXES; d++)
-                exists &= make_region(&b->loop->axes[d], pieces[d], b->pieces[d], kind >> d & 1,
-                                      &regions[d]);
+                exists &= make_region(&axes[d], parts[d], b->pieces[d], kind >> d & 1, &regions[d]);
             if (exists)
                 run_region(b, regions, scratch);
         }

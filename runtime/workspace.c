@@ -11,6 +11,7 @@
 #include "runtime/gpu/fusing.h"
 
 enum {
+    HALF_PAGE_BYTES = 2048,
     PAGED_BYTES = 256 << 10,       /* this much gets huge pages, so that it fills a cache evenly */
     LEAST_CREW_SCRATCH = 256 << 10 /* with less for each thread, kernels could not pack */
 };
@@ -249,17 +250,21 @@ tw_status tw_workspace_take(tw_executable *e, tw_array **memory, tw_error *err)
     if (*memory)
         return TW_OK;
     int64_t bytes = (int64_t)e->workspace_bytes;
-    if (bytes >= PAGED_BYTES && !e->memory)
-        bytes = tw_max(bytes, TW_LARGE_ARRAY_BYTES);
+    /* Large arrays mostly start a page, and a load waits for stores to its place in any page. */
+    int64_t skew = bytes >= PAGED_BYTES && !e->memory ? HALF_PAGE_BYTES : 0;
+    if (skew)
+        bytes = tw_max(bytes + skew, TW_LARGE_ARRAY_BYTES);
     tw_array *made = malloc(sizeof *made);
     if (!made)
         return tw_error_set(err, TW_ERR_MEMORY, "out of memory");
     *made = (tw_array){.type = TW_U8, .rank = 1, .extents = {bytes}, .strides = {1}};
     tw_status status = tw_array_reserve(made, "the plan's scratch", false, err);
-    if (status == TW_OK)
-        *memory = made;
-    else
+    if (status != TW_OK) {
         free(made);
+        return status;
+    }
+    made->data = (char *)made->data + skew;
+    *memory = made;
     return status;
 }
 

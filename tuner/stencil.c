@@ -9,9 +9,8 @@
 #include "codegen/reach.h"
 #include "tuner/nests.h"
 
-enum { VECTORS = 4 };  /* of a box: enough chains for the adders, and few for the registers */
-enum { SHORTEST = 2 }; /* vectors in a row */
-enum { SHORT_FORMULA = 20, LONG_FORMULA = 40 }; /* operations */
+enum { VECTORS = 4 };       /* of a box: enough chains for the adders, and few for the registers */
+enum { LONG_FORMULA = 40 }; /* operations */
 enum { MANY_FIELDS = 5 };
 enum { LARGE_TASKS = 8 }; /* for each thread */
 enum { LEAST_TASK = 64 }; /* times the planes that a task reads beyond its own */
@@ -22,8 +21,10 @@ typedef struct {
     int row; /* the last axis */
     int64_t reach[TW_MAX_AXES];
     bool is_dense; /* some read is shifted along two axes that are not the row's */
+    int shifted;   /* the reads after each field's first */
     int fields;    /* the output, and the inputs that are as large */
     double bytes;  /* of a point of them all */
+    bool is_large; /* they exceed the last cache */
 } stencil;
 
 static bool moves_as_rows(const stencil *st, const tw_access *access)
@@ -41,7 +42,7 @@ static bool is_plain_sweep(const stencil *st)
         __builtin_popcountll(g->parallel) != g->axis_count || anatomy->scatters ||
         anatomy->write_mask != TW_NONE || tw_group_components(g) || !tw_group_is_stencil(g) ||
         tw_group_shifts(g) || st->space->problem.run_time ||
-        g->extents[st->row] < (int64_t)SHORTEST * anatomy->lanes)
+        g->extents[st->row] < anatomy->lanes * 3 / 4)
         return false;
     for (int n = 0; n <= g->result; n++)
         if (g->nodes[n].kind == TW_NODE_GATHER && !tw_node_nominal(&g->nodes[n]))
@@ -60,6 +61,7 @@ static void measure(stencil *st)
 {
     const tw_group *g = st->group;
     for (int a = 0; a < g->access_count; a++) {
+        st->shifted += tw_access_is_shifted(g, a);
         if (tw_access_is_shifted(g, a) || tw_access_axes(g, &g->accesses[a]) != g->parallel)
             continue;
         st->fields++;
@@ -77,33 +79,41 @@ static int count_operations(const tw_group *g)
     return count;
 }
 
-/* Rows of a star are stacked along the slowest axis, whose reads come from furthest away. In a
- * dense stencil, a load would then wait too long for its last use. More rows share more loads, but
- * make more streams of memory, so only a stencil with much to compute gets one for each vector. */
+/* Rows of a star are stacked along its two slowest axes, whose reads come from furthest away. In a
+ * dense stencil, a load would then wait too long for its last use. Returns how many there are. */
+static int64_t stack_rows(const stencil *st, int64_t rows, tw_schedule *s)
+{
+    int axes[TW_MAX_AXES], count = 0;
+    for (int axis = 0; axis < st->row; axis++)
+        if (st->reach[axis])
+            axes[count++] = axis;
+    if (!count)
+        return 1;
+    if (count == 1 || rows == 2 || st->is_dense)
+        return s->box[axes[st->is_dense ? count - 1 : 0]] = rows;
+    s->box[axes[0]] = 2;
+    s->box[axes[1]] = rows / 2;
+    return rows;
+}
+
 static void choose_box(const stencil *st, tw_schedule *s)
 {
-    const tw_group *g = st->group;
-    int64_t lanes = st->space->anatomy.lanes, length = g->extents[st->row];
-    int stacked = TW_NONE, operations = count_operations(g);
+    int64_t lanes = st->space->anatomy.lanes, length = st->group->extents[st->row], across = 0;
     for (int axis = 0; axis < st->row; axis++)
-        if (st->reach[axis] && (stacked == TW_NONE || st->is_dense))
-            stacked = axis;
-    bool is_long = operations > LONG_FORMULA, is_flat = stacked == TW_NONE;
-    /* Shuffles would only compete with its arithmetic. */
-    if (is_flat && is_long && st->row > 0)
-        stacked = st->row - 1;
-    if (!is_long && st->fields >= MANY_FIELDS)
-        stacked = TW_NONE;
-    int64_t rows = stacked == TW_NONE ? 1 : is_long ? VECTORS : VECTORS / 2;
-    s->box[st->row] = lanes * VECTORS / rows;
-    /* One body then serves both ends. */
-    if (length <= lanes * VECTORS * (operations <= SHORT_FORMULA ? 2 : 1)) {
-        s->box[st->row] = length;
-        rows = tw_min(rows, length <= 3 * lanes ? 2 : 1);
-    }
-    if (stacked != TW_NONE)
-        s->box[stacked] = rows;
-    s->slide = st->reach[st->row] > 0 && !(is_flat && is_long);
+        across += st->reach[axis];
+    bool is_long = count_operations(st->group) > LONG_FORMULA;
+    /* Where each load has several uses anyway, shuffles would only compete with the arithmetic. */
+    bool is_full = is_long && (!across || 2 * st->shifted > 3 * (across + st->reach[st->row]));
+    /* A short row is one box, so that one body serves both its ends. */
+    bool is_short = length <= (VECTORS - 1) * lanes && !is_full;
+    /* More rows share more loads, but make more streams of memory. */
+    bool is_crowded = !is_long && st->fields >= MANY_FIELDS;
+    bool is_streamed = !is_long && st->row == 1 && st->is_large;
+    int64_t rows = is_crowded ? 1 : stack_rows(st, is_short || is_streamed ? 2 : VECTORS, s);
+    if (is_long && !across && st->row > 0)
+        rows = s->box[st->row - 1] = VECTORS;
+    s->box[st->row] = is_short ? length : lanes * VECTORS / rows;
+    s->slide = st->reach[st->row] > 0 && !is_full;
 }
 
 /* Halves the longest of the middle axes, and only then the rows, until the planes fit. */
@@ -148,7 +158,7 @@ static void choose_tasks(const stencil *st, bool is_cached, tw_schedule *s)
         s->outer[1] = tw_divide_up(s->outer[1], threads);
 }
 
-static void choose_stores(const stencil *st, bool is_large, tw_schedule *s)
+static void choose_stores(const stencil *st, tw_schedule *s)
 {
     const tw_anatomy *anatomy = &st->space->anatomy;
     tw_tiling tiling;
@@ -156,7 +166,7 @@ static void choose_stores(const stencil *st, bool is_large, tw_schedule *s)
         return;
     s->peel = tw_anatomy_peelable(anatomy) != TW_NONE &&
               s->box[st->row] * tw_buffer_unit(&st->group->buffers[0]) % TW_LINE_BYTES == 0;
-    if (!is_large || anatomy->reads_output)
+    if (!st->is_large || anatomy->reads_output)
         return;
     tw_tiling_make(anatomy, s, &tiling);
     bool is_aligned = tw_tiling_alignment(&tiling) == TW_LINE_BYTES;
@@ -176,6 +186,7 @@ bool tw_choose_by_reach(tw_space *space, tw_schedule *s)
     const int64_t *caches = space->anatomy.target->cache_bytes;
     double bytes = st.bytes * (double)tw_axes_volume(g->extents, g->parallel);
     bool is_cached = bytes <= (double)(caches[1] * space->problem.threads);
+    st.is_large = bytes > (double)caches[2];
     *s = tw_schedule_default(g);
     choose_box(&st, s);
     if (!is_cached)
@@ -184,7 +195,7 @@ bool tw_choose_by_reach(tw_space *space, tw_schedule *s)
     choose_tasks(&st, is_cached, s);
     if (!tw_nests_repair(space, s))
         return false;
-    choose_stores(&st, bytes > (double)caches[2], s);
+    choose_stores(&st, s);
     if (bytes > (double)(2 * caches[1] * space->problem.threads))
         s->prefetch = TW_PREFETCH_INPUT_AHEAD | TW_PREFETCH_OUTPUT_AHEAD;
     if (is_cached && tw_nests_repair(space, &alone) &&

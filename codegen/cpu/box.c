@@ -147,9 +147,16 @@ static void write_case(void *context, const tw_frame *frame)
                                                              : TW_NONE);
 }
 
-/* A partial box lies at one end of its axis. */
-static void place_partial_box(const tw_nest *n, tw_frame *frame)
+static const tw_site *written_site(const tw_nest *n)
 {
+    return n->schedule->store == TW_STORE_BUFFERED ? &n->buffer : &n->sites[0];
+}
+
+void tw_box_arrange(const tw_nest *n, tw_frame *frame)
+{
+    int leader = n->tiling->anatomy->leader;
+    tw_frame_arrange_as(frame, leader ? &n->sites[leader] : written_site(n), n->group->parallel);
+    /* A partial box lies at one end of its axis. */
     TW_EACH_AXIS (axis, n->schedule->run_time ? 0 : n->group->parallel & ~n->schedule->windowed) {
         int64_t origin =
             frame->first[axis] ? -frame->first[axis] : n->group->extents[axis] - frame->end[axis];
@@ -161,15 +168,13 @@ static void place_partial_box(const tw_nest *n, tw_frame *frame)
 static void compute_box(tw_nest *n, const tw_frame *box, bool is_typical)
 {
     const tw_group *g = n->group;
-    tw_store store = n->schedule->store;
-    const tw_site *site = store == TW_STORE_BUFFERED ? &n->buffer : &n->sites[0];
+    const tw_site *site = written_site(n);
     tw_frame frame = *box;
     if (is_typical && g->term == TW_NONE)
         tw_prefetcher_tick(&n->prefetcher);
     tw_ahead_fetch(n->tiling, n->sites, box, n->tile, n->next);
     tw_ir_pin_loads(n->ir);
-    int leader = n->tiling->anatomy->leader;
-    tw_frame_arrange_as(&frame, leader ? &n->sites[leader] : site, g->parallel);
+    tw_box_arrange(n, &frame);
     if (n->schedule->prefetch & TW_PREFETCH_BOX)
         tw_frame_prefetch(&frame, site, TW_IR_PREFETCH);
     tw_bundle total = g->term == TW_NONE ? (tw_bundle){0} : sum_box(n, box, &frame, is_typical);
@@ -198,9 +203,7 @@ void tw_box_run(void *context, const tw_frame *box, bool is_typical)
 {
     tw_nest *n = context;
     bool may_skip = tw_box_skip_unwritten(n, n->tile, box);
-    tw_frame placed = *box;
-    place_partial_box(n, &placed);
-    compute_box(n, &placed, is_typical);
+    compute_box(n, box, is_typical);
     if (may_skip)
         tw_ir_close(n->ir);
 }

@@ -26,6 +26,9 @@ typedef struct {
     tw_id is_first_pass;
 } tw_nest;
 
+/* Lays a box along vectors, and notes where it must lie if it is partial. */
+void tw_box_arrange(const tw_nest *nest, tw_frame *frame);
+
 /* A tw_box_body whose context is the nest: the box's sum, its result and its stores. */
 void tw_box_run(void *context, const tw_frame *box, bool is_typical);
 

@@ -19,6 +19,7 @@ typedef struct {
     int gather_count;
     int *gathers;
     bool is_large;
+    tw_axes components;
     tw_case_body *body;
     void *context;
 } branching;
@@ -117,15 +118,15 @@ static void run_unless(const branching *b, const tw_frame *frame, tw_id conditio
 }
 
 /* If most rows are far from every edge, those get a body with one pointer and no choices. */
-static void branch_by_rows(const branching *b, const tw_frame *frame)
+static void branch_by_rows(const branching *b, const tw_frame *frame, tw_axes along)
 {
     tw_ir *ir = b->formulas->ir;
     tw_frame inside = *frame;
     tw_id is_inside = tw_ir_int(ir, 1);
     double share = 1;
-    while (!b->is_large && share > LEAST_SHARE) {
+    while (share > LEAST_SHARE) {
         ranges r = {0};
-        find_ranges(b, &inside, ~tw_frame_lane_axes(frame), &r);
+        find_ranges(b, &inside, along & ~tw_frame_lane_axes(frame), &r);
         if (r.count < 2)
             break;
         int k = find_widest(&r);
@@ -144,16 +145,21 @@ static void branch_by_rows(const branching *b, const tw_frame *frame)
     run_unless(b, frame, is_inside);
 }
 
-/* `room` is the number of bodies left. With too many ranges only the widest gets its own. A large
- * body with one doubtful lane at each end is not repeated: that lane is loaded apart. */
+/* A large body with one doubtful lane at each end is not repeated: that lane is loaded apart. */
+static bool find_cases(const branching *b, const tw_frame *frame, tw_axes along, ranges *r)
+{
+    int doubts = find_ranges(b, frame, along, r);
+    return r->count > 1 && !(b->is_large && doubts <= 2 && r->count <= 3);
+}
+
+/* `room` is the number of bodies left. With too many ranges only the widest gets its own. */
 static void branch(const branching *b, const tw_frame *frame, int room, bool is_usual)
 {
     tw_ir *ir = b->formulas->ir;
     ranges r = {0};
-    int doubts = room < 2 ? 0 : find_ranges(b, frame, tw_frame_lane_axes(frame), &r);
-    if (r.count < 2 || (b->is_large && doubts <= 2 && r.count <= 3)) {
-        if (is_usual)
-            branch_by_rows(b, frame);
+    if (room < 2 || !find_cases(b, frame, tw_frame_lane_axes(frame), &r)) {
+        if (is_usual && !b->is_large)
+            branch_by_rows(b, frame, ~(tw_axes)0);
         else
             b->body(b->context, frame);
         return;
@@ -170,8 +176,8 @@ static void branch(const branching *b, const tw_frame *frame, int room, bool is_
         run_unless(b, frame, lies_in(ir, &r, widest));
 }
 
-void tw_cases_each(const tw_formulas *formulas, const tw_frame *frame, int root, tw_case_body *body,
-                   void *context)
+static branching start_branching(const tw_formulas *formulas, const tw_frame *frame, int root,
+                                 tw_case_body *body, void *context)
 {
     const tw_group *g = formulas->group;
     branching b = {formulas, .body = body, .context = context};
@@ -191,14 +197,45 @@ void tw_cases_each(const tw_formulas *formulas, const tw_frame *frame, int root,
                 live[node->args[i]] = true;
     }
     /* A component's formula has only its own sites' vectors, and each has rows of its own. */
-    tw_axes components = root == g->result ? tw_group_components(g) : 0;
-    statements /= (int)tw_axes_volume(frame->grid->box, components);
+    b.components = root == g->result ? tw_group_components(g) : 0;
+    statements /= (int)tw_axes_volume(frame->grid->box, b.components);
     b.is_large = statements > LARGE_BODY;
-    bool is_whole = true;
+    return b;
+}
+
+static bool is_whole(const tw_frame *frame)
+{
+    bool whole = true;
     TW_EACH_AXIS (axis, frame->grid->axes)
-        is_whole &= frame->end[axis] - frame->first[axis] == frame->grid->box[axis];
+        whole &= frame->end[axis] - frame->first[axis] == frame->grid->box[axis];
+    return whole;
+}
+
+void tw_cases_each(const tw_formulas *formulas, const tw_frame *frame, int root, tw_case_body *body,
+                   void *context)
+{
+    branching b = start_branching(formulas, frame, root, body, context);
+    /* rows.c sorts the rows of a plain stencil. */
+    bool is_usual = is_whole(frame) && !frame->grid->in_step && !b.components;
     if (b.gather_count)
-        branch(&b, frame, b.is_large ? FEW_CASES : MOST_CASES, is_whole && !components);
+        branch(&b, frame, b.is_large ? FEW_CASES : MOST_CASES, is_usual);
     else
         body(context, frame);
+}
+
+tw_interval tw_cases_middle(const tw_formulas *formulas, const tw_frame *frame, int root, int axis)
+{
+    branching b = start_branching(formulas, frame, root, NULL, NULL);
+    ranges r = {0};
+    if (!find_cases(&b, frame, TW_AXIS(axis), &r) || r.id != frame->origin[axis])
+        return (tw_interval){0, formulas->group->extents[axis] - frame->grid->box[axis]};
+    int k = find_widest(&r);
+    return (tw_interval){r.starts[k], r.starts[k + 1] - 1};
+}
+
+void tw_cases_each_row(const tw_formulas *formulas, const tw_frame *frame, int root, int axis,
+                       tw_case_body *body, void *context)
+{
+    branching b = start_branching(formulas, frame, root, body, context);
+    branch_by_rows(&b, frame, is_whole(frame) ? ~TW_AXIS(axis) : 0);
 }

@@ -30,6 +30,7 @@ static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_GATHER] = "TW_GATHER($T, $A, $1, $M)",
     [TW_IR_SHUFFLE] = "TW_SHUFFLE($T, $0, $1, $L)",
     [TW_IR_PERMUTE] = "$T_permute($0, ($T_test)$1)",
+    [TW_IR_HOLD] = "$T_hold($0)",
     [TW_IR_CONVERT] = "__builtin_convertvector($0, $T)",
     [TW_IR_EACH] = "$T_unary($F$f, tw_vector_$F$f, $T_tame($0, $M))",
     [TW_IR_EACH_COMPLEX] = "$T_complex(c$F, $0, $1, $N, $M)",
@@ -109,7 +110,8 @@ static const char *spell(const tw_ir *ir, const tw_ir_node *node)
 {
     bool is_whole = node->mask == (1U << ir->lanes) - 1;
     if (node->code == TW_IR_LOAD && is_whole)
-        return "*(const $T_anywhere *)($A)";
+        return node->users > 1 ? "$T_hold(*(const $T_anywhere *)($A))"
+                               : "*(const $T_anywhere *)($A)";
     if (node->code == TW_IR_HALF && node->args[1] != TW_NONE)
         return "$T_upper_half($1, $A)";
     if (node->code == TW_IR_STORE && is_whole)

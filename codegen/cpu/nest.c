@@ -7,6 +7,7 @@
 #include "codegen/components.h"
 #include "codegen/cpu/box.h"
 #include "codegen/cpu/cases.h"
+#include "codegen/cpu/rows.h"
 #include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/indirect.h"
@@ -192,8 +193,7 @@ static void run_pass(tw_nest *n, const tw_tile *outer, tw_id pass)
         n->buffer.origin[axis] = n->joiner.slots.origin[axis] = tile.axes[axis].first;
     n->tile = &tile;
     n->next = &next;
-    tw_frame frame = tw_frame_start(&n->grid);
-    tw_tile_each_box(&tile, &n->parallel, &frame, tw_box_run, n);
+    tw_rows_run(n);
     n->tile = n->next = NULL;
     if (n->schedule->store == TW_STORE_BUFFERED)
         flush_buffer(n, &tile);
@@ -276,6 +276,14 @@ static void look_ahead(const tw_nest *n)
         pointers[0].ahead = pointers[p].ahead;
 }
 
+static int count_weights(const tw_group *g)
+{
+    int count = 0;
+    for (int n = 0; n <= g->result; n++)
+        count += g->nodes[n].kind == TW_NODE_CONSTANT && !tw_type_is_integer(g->nodes[n].type);
+    return count;
+}
+
 tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_stride)
 {
     tw_anatomy *anatomy = tw_arena_copy(arena, given->anatomy, 1, sizeof *anatomy);
@@ -293,6 +301,7 @@ tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_strid
     tw_grid_make(ir, g->axis_count, n->schedule->box, g->parallel | g->reduced, &n->grid);
     n->grid.slides = n->schedule->slide;
     n->grid.in_step = g->term == TW_NONE && tw_group_is_stencil(g) && !tw_group_components(g);
+    n->grid.holds_weights = n->grid.in_step && 2 * count_weights(g) > anatomy->target->registers;
     make_sites(n, given->anatomy->group->access_count);
     make_scratch(n);
     look_ahead(n);

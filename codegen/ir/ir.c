@@ -159,8 +159,11 @@ void tw_ir_compute(tw_ir *ir, tw_id id)
         return;
     tw_ir_node *node = ir->nodes[id];
     node->is_placed = true;
-    for (int i = 0; i < 4; i++)
+    for (int i = 0; i < 4; i++) {
         tw_ir_compute(ir, node->args[i]);
+        if (node->args[i] != TW_NONE)
+            ir->nodes[node->args[i]]->users++;
+    }
     for (int i = 0; !node->list && i < node->count; i++)
         tw_ir_compute(ir, node->terms[i].atom);
     tw_ir_block *block = &ir->blocks[node->home];

@@ -42,6 +42,7 @@ typedef enum {
     TW_IR_BROADCAST, /* of the element at args[0] + number */
     TW_IR_LOAD,      /* the lanes in `mask`, from there on; zero in the others */
     TW_IR_HALF,      /* half a vector from there: above the lower half of args[1], or twice */
+    TW_IR_HOLD,      /* args[0], put in a register where a load would be */
     TW_IR_GATHER,    /* the lanes in `mask`, from the offsets args[1] after there */
     TW_IR_SHUFFLE,   /* list[lane] picks from the lanes of args[0], then those of args[1] */
     TW_IR_PERMUTE,   /* the integers args[1], which are as wide, pick from the lanes of args[0] */
@@ -105,6 +106,7 @@ typedef struct {
     int epoch;           /* accesses of two epochs are never merged */
     int home, body;
     bool is_placed;
+    int users;  /* that are placed */
     tw_id next; /* in its block */
 } tw_ir_node;
 
@@ -173,6 +175,10 @@ tw_id tw_ir_loop(tw_ir *ir, tw_id low, tw_id high);
 __attribute__((warn_unused_result)) bool tw_ir_if(tw_ir *ir, tw_id condition);
 void tw_ir_open_if(tw_ir *ir, tw_id condition); /* whatever the condition */
 void tw_ir_close(tw_ir *ir);
+
+/* Makes up to `most` loads of the open loop take their values from its last trip, lanes outside
+ * their masks included. The loop's body must be complete, and run at least once. */
+void tw_ir_carry_loads(tw_ir *ir, int most);
 
 /* Scalars, with constants folded. */
 tw_id tw_ir_int(tw_ir *ir, int64_t value);

@@ -47,6 +47,15 @@ TW_INLINE V F(all)(E x)
 #endif
 }
 
+/* gcc would load a vector or a constant again for each use. */
+TW_INLINE V F(hold)(V v)
+{
+#if ON_X86
+    __asm__ volatile("" : "+v"(v));
+#endif
+    return v;
+}
+
 #if ON_X86 && TW_WIDEST == 64
 TW_INLINE V F(load)(const E *from, unsigned short mask)
 {

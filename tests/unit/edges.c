@@ -72,7 +72,8 @@ static void every_rule_agrees_with_the_evaluator(void **state)
         {"f64", 43, "box=0:3,1:8 inner=0:3,1:16 outer=0:6"},
         {"f32", 5, "box=0:3,1:5"}, /* both axes along the lanes */
         {"c64", 37, "box=1:16 slide=yes"},
-        {"f64", 30, "box=1:2"}, /* several boxes at each end */
+        {"f64", 83, "box=0:2,1:8 inner=1:32 slide=yes"}, /* tiles that start in a row's middle */
+        {"f64", 30, "box=1:2"},                          /* several boxes at each end */
     };
     const char *names[TEST_MAX_TARGETS];
     int targets = test_targets(names), count = test_is_long() ? TW_COUNT(cases) * targets : 1;
@@ -85,21 +86,42 @@ static void every_rule_agrees_with_the_evaluator(void **state)
     }
 }
 
-/* How often the kernel's own function has `word`. */
-static int count_in_source(const test_step *step, const tw_schedule *schedule, const char *word)
+/* How often the kernel has `word`, from the last `start` on; up to the next `end`, if there is one.
+ */
+static int count_between(const test_step *step, const tw_schedule *schedule, const char *start,
+                         const char *end, const char *word)
 {
     tw_target target = find_target("avx512");
     tw_arena arena = {0};
     tw_text source = {0};
     tw_launch launch;
     tw_generate(&arena, step->group, schedule, &target, &launch, &source);
+    const char *at = tw_text_string(&source);
+    for (const char *later; (later = strstr(at + 1, start));)
+        at = later;
+    const char *stop = end ? strstr(at, end) : at + strlen(at);
     int count = 0;
-    for (const char *at = strstr(tw_text_string(&source), "void tw_main");
-         (at = strstr(at + 1, word));)
+    while ((at = strstr(at + 1, word)) && at < stop)
         count++;
     tw_text_release(&source);
     tw_arena_release(&arena);
     return count;
+}
+
+static int count_in_source(const test_step *step, const tw_schedule *schedule, const char *word)
+{
+    return count_between(step, schedule, "void tw_main", NULL, word);
+}
+
+static void the_middle_of_a_row_has_one_load_and_no_test(void **state)
+{
+    (void)state;
+    test_step step;
+    test_step_open(&step, "u: f32[640] periodic | v: f32[640]", "v[i] = u[i-2] + u[i] + u[i+3]");
+    tw_schedule s = parse(&step, "box=0:16 slide=yes");
+    assert_int_equal(count_between(&step, &s, "for (", "}", "p1 + "), 1);
+    assert_int_equal(count_between(&step, &s, "for (", "}", "if ("), 0);
+    test_problem_close(&step.problem);
 }
 
 static void no_rule_goes_a_lane_at_a_time(void **state)
@@ -171,6 +193,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_rule_agrees_with_the_evaluator),
         cmocka_unit_test(no_rule_goes_a_lane_at_a_time),
+        cmocka_unit_test(the_middle_of_a_row_has_one_load_and_no_test),
         cmocka_unit_test(sliding_loads_a_row_once),
         cmocka_unit_test(a_tile_one_box_wide_prefetches_ahead),
         cmocka_unit_test(only_a_stencil_beyond_the_caches_is_tiled_and_streamed),
