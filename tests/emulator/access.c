@@ -97,7 +97,7 @@ static char *global_bytes(emu_access access, emu_touch touch, uintptr_t address,
     }
     if (found->is_written)
         emu_shadow_touch(&found->shadow, touch, offset, size, element, line);
-    return emu_memory_contents(found->allocation) + offset;
+    return emu_memory_contents(found->allocation, offset, (size_t)size);
 }
 
 static char *shared_bytes(emu_touch touch, uintptr_t address, int size, int element, int line)
@@ -194,9 +194,10 @@ static void prefetch(const void *at)
     emu_grid.steps++;
     buffer *found = emu_grid.launch->broken & EMU_PREFETCH_BIT ? find_buffer((uintptr_t)at) : NULL;
     size_t offset = found ? (uintptr_t)at - found->allocation->address : 0;
-    if (found && offset < found->allocation->bytes)
-        memset(emu_memory_contents(found->allocation) + offset, EMU_POISON,
-               found->allocation->bytes - offset < 8 ? 1 : 8);
+    if (!found || offset >= found->allocation->bytes)
+        return;
+    size_t bytes = found->allocation->bytes - offset < 8 ? 1 : 8;
+    memset(emu_memory_contents(found->allocation, offset, bytes), EMU_POISON, bytes);
 }
 
 /* A broken barrier loses what was written before it. */

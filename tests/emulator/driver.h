@@ -51,6 +51,7 @@ typedef struct emu_allocation {
     emu_device *device;
     bool is_given_up; /* its release is queued */
     struct emu_allocation *next;
+    bool *is_poisoned; /* by page of a device's contents */
 } emu_allocation;
 
 EMU_API extern emu_tally emu_totals;
@@ -85,7 +86,7 @@ static inline bool emu_memory_is_near(const emu_allocation *allocation, uintptr_
 }
 
 emu_allocation *emu_memory_near(uintptr_t address);
-char *emu_memory_contents(emu_allocation *allocation);
+char *emu_memory_contents(emu_allocation *allocation, size_t offset, size_t bytes);
 
 /* The allocation that holds all of a range, or NULL. */
 EMU_API emu_allocation *emu_memory_holding(uintptr_t address, size_t bytes);

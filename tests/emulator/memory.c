@@ -32,19 +32,28 @@ emu_allocation *emu_memory_holding(uintptr_t address, size_t bytes)
     return holds ? near : NULL;
 }
 
-char *emu_memory_contents(emu_allocation *allocation)
+/* A page is poisoned when it is first used, since most of a workspace never is. */
+char *emu_memory_contents(emu_allocation *allocation, size_t offset, size_t bytes)
 {
-    if (!allocation->contents)
-        allocation->contents =
-            memset(emu_needed(malloc(allocation->bytes)), EMU_POISON, allocation->bytes);
-    return allocation->contents;
+    if (!allocation->contents) {
+        allocation->contents = emu_needed(malloc(allocation->bytes));
+        allocation->is_poisoned = emu_needed(calloc(allocation->bytes / PAGE + 1, sizeof(bool)));
+    }
+    for (size_t at = offset / PAGE * PAGE; allocation->is_poisoned && at < offset + bytes;
+         at += PAGE) {
+        size_t rest = allocation->bytes - at;
+        if (!allocation->is_poisoned[at / PAGE])
+            memset(allocation->contents + at, EMU_POISON, rest < PAGE ? rest : PAGE);
+        allocation->is_poisoned[at / PAGE] = true;
+    }
+    return allocation->contents + offset;
 }
 
 char *emu_memory_use(emu_device *device, uintptr_t address, size_t bytes, const char *user)
 {
     emu_allocation *allocation = emu_memory_holding(address, bytes);
     if (allocation)
-        return emu_memory_contents(allocation) + (address - allocation->address);
+        return emu_memory_contents(allocation, address - allocation->address, bytes);
     emu_device_fault(device, EMU_ILLEGAL_ADDRESS,
                      "illegal address in %s: no allocation holds the %zu bytes at %#zx", user,
                      bytes, (size_t)address);
@@ -100,6 +109,7 @@ static void release(emu_allocation *allocation)
     *link = allocation->next;
     if (allocation->kind == EMU_DEVICE_MEMORY)
         free(allocation->contents);
+    free(allocation->is_poisoned);
     munmap(allocation->reserved, allocation->reserved_bytes);
     free(allocation);
 }
