@@ -64,12 +64,13 @@ require_build_tools() {
     require gcc libc6-dev make cmake pkg-config libyaml-dev libxxhash-dev libopenblas-dev "$@"
 }
 
-# Installs the Python modules that build/venv lacks. Each is named like its package.
+# Installs the Python modules that build/venv lacks. Each is named like its package, less a
+# plug-in's prefix.
 require_modules() {
     [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
     local missing=() module
     for module in "$@"; do
-        "$venv/bin/python" -c "import $module" 2>/dev/null || missing+=("$module")
+        "$venv/bin/python" -c "import ${module#pytest-}" 2>/dev/null || missing+=("$module")
     done
     ((${#missing[@]})) || return 0
     step "Installing into build/venv: ${missing[*]}"
@@ -88,7 +89,7 @@ quietly() {
 # Configures build/ with the tests and the Python package.
 configure_everything() {
     require_build_tools g++ libcmocka-dev python3 python3-venv python3-dev
-    require_modules numpy pytest
+    require_modules numpy pytest pytest-xdist
     quietly cmake -S . -B build -DTW_TESTS=ON -DTW_PYTHON=ON "-DPython_EXECUTABLE=$venv/bin/python"
 }
 

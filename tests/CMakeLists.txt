@@ -19,10 +19,21 @@ target_link_libraries(tw_test_support PUBLIC tw_runtime PkgConfig::CMOCKA)
 target_compile_definitions(tw_test_support PUBLIC TW_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                   TW_BINARY_DIR="${PROJECT_BINARY_DIR}")
 
+# A test with fixed cases need not run twice, so a quick run takes it in the sanitized build alone.
+# These run in the plain one instead: they are slow under sanitizers, and reach little else there.
+set(unsanitized "^(nvrtc_.*|drawn_coverage|(gpu_)?functions|gpu_efficiency|gpu_hard_sizes)$")
+
 function(tw_test name source)
   add_executable(test-${name} ${source})
   target_link_libraries(test-${name} PRIVATE tw_test_support)
   add_test(NAME ${name} COMMAND test-${name})
+  file(STRINGS ${source} runs_twice REGEX "test_batch_main|#ifndef __SANITIZE_ADDRESS__")
+  if(runs_twice OR name MATCHES "${unsanitized}")
+    set_property(TEST ${name} APPEND PROPERTY LABELS plain)
+  endif()
+  if(NOT name MATCHES "${unsanitized}")
+    set_property(TEST ${name} APPEND PROPERTY LABELS sanitized)
+  endif()
   if(name MATCHES "^gpu_" AND NOT TW_TEST_ON_GPU)
     if(emulator)
       add_dependencies(test-${name} ${emulator})
@@ -46,10 +57,14 @@ foreach(name control functions hard_results hard_sizes irregular time_loops)
 endforeach()
 
 add_test(NAME example COMMAND example-contract)
+set_property(TEST example PROPERTY LABELS plain sanitized)
 
-# These fill every core by themselves, or take timings.
-set_tests_properties(differential gpu_differential nvrtc_drawn roofline tuning
-                     PROPERTIES RUN_SERIAL ON)
+# These take timings.
+set_tests_properties(roofline tuning PROPERTIES RUN_SERIAL ON)
+
+# These keep one core for long, so they start first.
+set_tests_properties(gpu_fused gpu_hard_sizes gpu_tuning hard_results hard_sizes nvrtc_builtins
+                     nvrtc_first schedule PROPERTIES COST 1000)
 
 get_property(all DIRECTORY PROPERTY TESTS)
 set_property(TEST ${all} APPEND PROPERTY ENVIRONMENT

@@ -19,6 +19,18 @@ PACKAGE = os.environ.get("TILEWRIGHT_TEST_PACKAGE", str(BUILD / "python"))
 sys.path.insert(0, PACKAGE)
 ON_GPU = os.environ.get("TILEWRIGHT_TEST_ON_GPU", "0") != "0"
 
+# Of tests/cli, these are slow under sanitizers, and reach little there that the others do not.
+UNSANITIZED = {"test_gpu_tune", "test_gpu_machine", "test_ccsd", "test_fluids"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sanitized: a quick run takes it in the sanitized build")
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name == "cli" and item.path.stem not in UNSANITIZED:
+        item.add_marker("sanitized")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):

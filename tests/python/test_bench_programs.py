@@ -1,6 +1,7 @@
 """The suites of programs count, check and report rightly. Nothing here depends on a time."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 import tilewright
@@ -25,7 +26,10 @@ CHAIN = networks.Network("chain", "ab,bc,cd->da", {"a": 10, "b": 30, "c": 5, "d"
 
 
 def small(name):
-    return PROGRAMS[name].shrunk(3000)
+    case = PROGRAMS[name].shrunk(3000)
+    if case.kernel == "advance":  # slow in the evaluator
+        case = replace(case, extents={"X": 3, "Y": 4, "Z": 7}, steps=min(case.steps, 2))
+    return case
 
 
 def test_drawn_networks_follow_their_definition():

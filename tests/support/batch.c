@@ -56,6 +56,11 @@ static void demand(bool succeeded, const char *what)
     }
 }
 
+static int family_of(const test_batch *batch, uint64_t seed)
+{
+    return batch->family_of ? batch->family_of(seed) : 0;
+}
+
 static void drawn_case(void **state)
 {
     const one_case *c = *state;
@@ -64,7 +69,7 @@ static void drawn_case(void **state)
     (void)signal(SIGBUS, SIG_DFL);
     (void)signal(SIGILL, SIG_DFL);
     (void)signal(SIGFPE, SIG_DFL);
-    c->batch->run(c->seed, c->batch->family_of(c->seed));
+    c->batch->run(c->seed, family_of(c->batch, c->seed));
 }
 
 static int run_here(const test_batch *batch, uint64_t seed)
@@ -78,8 +83,9 @@ static bool claim(ledger *l, uint64_t *seed)
 {
     uint64_t next;
     while (tw_clock_seconds() < l->deadline && (next = l->next++) < l->end) {
-        int family = l->batch->family_of(next);
-        if (!l->family || strcmp(l->family, test_family_name(family)) == 0) {
+        int family = family_of(l->batch, next);
+        if (!l->family || !l->batch->family_of ||
+            strcmp(l->family, test_family_name(family)) == 0) {
             l->tallies[family].started++;
             *seed = next;
             return true;
@@ -121,7 +127,7 @@ static void report(ledger *l, const worker *w, int status)
     char line[1024];
     tw_process_describe(status, line);
     printf("seed %" PRIu64 " failed: its process %s\n", w->seed, line);
-    l->tallies[l->batch->family_of(w->seed)].failed++;
+    l->tallies[family_of(l->batch, w->seed)].failed++;
     bool in_full = l->failed++ < MOST_DESCRIBED && fseek(w->log, 0, SEEK_SET) == 0;
     while (in_full && fgets(line, sizeof line, w->log))
         printf("    %s", line);
@@ -160,12 +166,25 @@ static int conclude(ledger *l)
     for (int k = 0; k < TEST_FAMILY_COUNT; k++) {
         cases += l->tallies[k].started;
         if (l->tallies[k].started)
-            tests[count++] = (struct CMUnitTest){test_family_name(k), one_family,
-                                                 .initial_state = &l->tallies[k]};
+            tests[count++] =
+                (struct CMUnitTest){l->batch->family_of ? test_family_name(k) : "cases", one_family,
+                                    .initial_state = &l->tallies[k]};
     }
     printf("%d cases, %d failed\n", cases, l->failed);
     return count ? _cmocka_run_group_tests("families", tests, (size_t)count, NULL, NULL)
                  : EXIT_FAILURE;
+}
+
+static uint64_t setting(const char *name, uint64_t otherwise)
+{
+    const char *value = getenv(name);
+    return value ? strtoull(value, NULL, 10) : otherwise;
+}
+
+uint64_t test_case_count(uint64_t own)
+{
+    return (setting("TILEWRIGHT_TEST_CASES", own) * setting("TILEWRIGHT_TEST_PERCENT", 100) + 99) /
+           100;
 }
 
 int test_batch_main(const test_batch *batch, int argc, char **argv)
@@ -176,10 +195,10 @@ int test_batch_main(const test_batch *batch, int argc, char **argv)
         failed |= run_here(batch, strtoull(argv[k], NULL, 10));
     if (argc > 1)
         return failed;
-    const char *first = getenv("TILEWRIGHT_TEST_SEED"), *count = getenv("TILEWRIGHT_TEST_CASES");
     const char *seconds = getenv("TILEWRIGHT_TEST_SECONDS");
-    uint64_t seed = first ? strtoull(first, NULL, 10) : 1;
-    if (first && !count)
+    bool is_sample = batch->sample && setting("TILEWRIGHT_TEST_PERCENT", 100) < 100;
+    uint64_t seed = setting("TILEWRIGHT_TEST_SEED", is_sample ? batch->sample : 1);
+    if (getenv("TILEWRIGHT_TEST_SEED") && !getenv("TILEWRIGHT_TEST_CASES"))
         return run_here(batch, seed);
 
     ledger *l = mmap(NULL, sizeof *l, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -187,7 +206,7 @@ int test_batch_main(const test_batch *batch, int argc, char **argv)
     l->batch = batch;
     l->family = getenv("TILEWRIGHT_TEST_FAMILY");
     l->next = seed;
-    l->end = seed + (count ? strtoull(count, NULL, 10) : batch->cases);
+    l->end = seed + test_case_count(batch->cases);
     l->deadline = seconds ? tw_clock_seconds() + strtod(seconds, NULL) : INFINITY;
     run_all(l);
     return conclude(l);

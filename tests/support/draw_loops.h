@@ -4,6 +4,10 @@
 
 #include "tests/support/draw.h"
 
+/* Time steps as users write them, on grids that can be tiled. Nothing assigns the field D. */
 test_drawn test_draw_time_loop(uint64_t seed);
+
+/* Copies and assignments in any order, on fields of one small shape, so that they share kernels. */
+test_drawn test_draw_jumbled_loop(uint64_t seed);
 
 #endif

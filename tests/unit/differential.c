@@ -31,5 +31,6 @@ static void run(uint64_t seed, int family)
 
 int main(int argc, char **argv)
 {
-    return test_batch_main(&(test_batch){run, test_family_of, .cases = TEST_CPU_CASES}, argc, argv);
+    test_batch batch = {run, test_family_of, TEST_CPU_CASES, .sample = 26};
+    return test_batch_main(&batch, argc, argv);
 }

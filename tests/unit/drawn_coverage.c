@@ -21,11 +21,19 @@ static void count_marks(const tw_executable *executable, int *counts)
     }
 }
 
+static bool are_enough(const int *counts)
+{
+    for (int m = 0; m < TW_COUNT(marks); m++)
+        if (counts[m] < 2)
+            return false;
+    return true;
+}
+
 static void quick_cases_use_each_technique(void **state)
 {
     (void)state;
     int counts[TW_COUNT(marks)] = {0};
-    for (uint64_t seed = 1; seed <= TEST_GPU_CASES; seed++) {
+    for (uint64_t seed = 1; seed <= TEST_GPU_CASES && !are_enough(counts); seed++) {
         test_trial trial;
         tw_error err;
         test_trial_open(&trial, seed, test_gpu_family_of(seed));
@@ -37,8 +45,7 @@ static void quick_cases_use_each_technique(void **state)
     }
     for (int m = 0; m < TW_COUNT(marks); m++)
         print_message("%d kernels have %s\n", counts[m], marks[m]);
-    for (int m = 0; m < TW_COUNT(marks); m++)
-        assert_true(counts[m] >= 2);
+    assert_true(are_enough(counts));
 }
 
 static void quick_cases_use_each_construct(void **state)

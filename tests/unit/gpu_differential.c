@@ -42,6 +42,6 @@ static void run(uint64_t seed, int family)
 int main(int argc, char **argv)
 {
     test_batch batch = {run, test_gpu_family_of, TEST_GPU_CASES,
-                        .reuses_workers = !test_gpu_is_emulated()};
+                        .reuses_workers = !test_gpu_is_emulated(), .sample = 38};
     return test_batch_main(&batch, argc, argv);
 }

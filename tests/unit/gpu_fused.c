@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "tests/support/batch.h"
 #include "tests/support/fused.h"
 #include "tests/support/gpu.h"
 #include "tests/support/sandbox.h"
@@ -116,10 +117,8 @@ static const char *const programs[] = {
 static void drawn_kernels_keep_the_results(void **state)
 {
     (void)state;
-    enum { QUICK = 4 };
-    const char *asked = getenv("TILEWRIGHT_TEST_CASES");
-    int wanted = asked ? (int)strtol(asked, NULL, 10) : test_is_long() ? 8 : 1;
-    for (int c = 0; c < (asked || test_is_long() ? TW_COUNT(programs) : QUICK); c++) {
+    int wanted = (int)test_case_count(test_is_long() ? 8 : 1);
+    for (int c = 0; c < TW_COUNT(programs); c++) {
         int fused = 0;
         for (uint64_t seed = 100 * (uint64_t)c + 1, tries = 0; fused < wanted; seed++) {
             if (++tries > SEEDS_A_PLAN * (uint64_t)wanted)

@@ -17,6 +17,12 @@ static void prepare_ones(test_problem *p)
         memcpy(x->data + done, x->data, done < bytes - done ? done : bytes - done);
 }
 
+/* The emulator takes seconds over each of the long sums, which a processor runs too. */
+static bool is_hurried(void)
+{
+    return test_gpu() && test_gpu_is_emulated() && !test_is_long();
+}
+
 static void check_long_sums(test_problem *p)
 {
     test_expect_all(p, "s", 2e7);
@@ -28,7 +34,8 @@ static void long_single_precision_sums(void **state)
     test_verify((test_known){.spec = "tensors:\n  x: f32[1, 20000000]\n  s: f32[1]\n"
                                      "equations: |\n  s[i] = sum[j](x[i,j])\n",
                              prepare_ones,
-                             check_long_sums});
+                             check_long_sums,
+                             .model_only = is_hurried()});
     if (test_gpu() && test_gpu_is_emulated())
         return;
     test_verify((test_known){"tensors:\n  x: f32[20000000, 2]\n  s: f32[2]\n"
@@ -44,6 +51,8 @@ static void long_single_precision_sums(void **state)
 static void thirty_axes(void **state)
 {
     (void)state;
+    if (is_hurried())
+        skip();
     test_problem p;
     test_problem_open(&p, "tensors:\n  x: i64[2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,"
                           "2,2,2,2]\n  y: i64[2,2,2,2,2,2,2,2,2,2,2,2]\nequations: |\n"

@@ -11,7 +11,7 @@
 #ifdef TEST_ON_GPU
 enum { CASES = 2 };
 #else
-enum { CASES = 8 };
+enum { CASES = 12 };
 #endif
 
 static void plan(test_trial *trial)
@@ -22,18 +22,35 @@ static void plan(test_trial *trial)
     test_trial_plan(trial, &settings);
 }
 
-/* Only fields that lie alike can swap, so most cases give them the same strides. */
+/* Steps of 0 broadcast an axis, and equal steps slide a window. */
+static void draw_colliding_strides(test_array *array, uint64_t *random)
+{
+    for (int axis = 0; axis < array->rank; axis++)
+        array->strides[axis] = axis == array->rank - 1 || tw_random_below(random, 2);
+}
+
+static bool have_one_shape(const test_array *a, const test_array *b)
+{
+    return a->rank == b->rank &&
+           memcmp(a->extents, b->extents, sizeof *a->extents * (size_t)a->rank) == 0;
+}
+
+/* Only tensors that lie alike and without gaps can swap, so most cases have them so. */
 static void draw_strides(test_trial *trial)
 {
     test_problem *problem = &trial->problem;
-    const test_array *model = NULL;
+    uint64_t *random = &trial->random;
+    bool stays_row_major = tw_random_below(random, 3) == 0;
     for (int id = 0; id < problem->count; id++) {
-        test_array *array = &problem->arrays[id];
-        bool is_field = strchr("ABC", problem->program->tensors[id]->name[0]);
-        test_array_draw_strides(array, false, &trial->random);
-        if (is_field && model && tw_random_below(&trial->random, 8))
+        test_array *array = &problem->arrays[id], *model = problem->arrays;
+        while (!have_one_shape(model, array))
+            model++;
+        if (problem->program->tensors[id]->name[0] == 'D' && tw_random_below(random, 3))
+            draw_colliding_strides(array, random);
+        else if (model < array && tw_random_below(random, 12))
             memcpy(array->strides, model->strides, sizeof array->strides);
-        model = is_field ? array : model;
+        else if (!stays_row_major)
+            test_array_draw_strides(array, false, random);
     }
 }
 
@@ -50,17 +67,7 @@ static void run(uint64_t seed, int family)
     test_trial_close(&trial);
 }
 
-/* Every case is reported under this family's name. */
-static int family_of(uint64_t seed)
-{
-    (void)seed;
-    int family = 0;
-    while (strcmp(test_family_name(family), "stencils") != 0)
-        family++;
-    return family;
-}
-
 int main(int argc, char **argv)
 {
-    return test_batch_main(&(test_batch){run, family_of, .cases = CASES}, argc, argv);
+    return test_batch_main(&(test_batch){run, .cases = CASES}, argc, argv);
 }
