@@ -2,8 +2,10 @@
 #include "codegen/generate.h"
 
 #include "base/numbers.h"
+#include "codegen/components.h"
 #include "codegen/cpu/nest.h"
 #include "codegen/gpu/block_nest.h"
+#include "codegen/gpu/pairs.h"
 #include "codegen/gpu/widen.h"
 #include "codegen/graph.h"
 #include "codegen/ir/print.h"
@@ -46,6 +48,9 @@ static tw_ir *add_phase(tw_arena *arena, const tw_tiling *tiling, int64_t part_s
     phase->block_bytes = shape->shared_bytes;
     tw_ir *ir = tw_block_nest_build(arena, shape, part_stride);
     bool *is_wide = tw_ir_widen(ir, shape->is_narrow);
+    if (tw_group_components(g) && !g->ragged &&
+        tiling->anatomy->target->gpu.primitives & TW_HAS_EXCHANGE)
+        tw_ir_pair(ir, tw_graph_reads_output(g, g->result));
     for (int b = 0; b < g->buffer_count; b++)
         if (is_wide[b] && buffers[b] != TW_NONE)
             launch->aligned |= (uint64_t)1 << tw_min(buffers[b], 63);

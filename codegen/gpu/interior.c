@@ -32,11 +32,14 @@ static probe start_probe(tw_arena *arena, const tw_group *g)
     return p;
 }
 
+/* The other axes stay at their middles, since a sign may depend on several ends at once. */
 static bool is_clear(const probe *p, int axis, int64_t first, int64_t end)
 {
     const tw_group *g = p->formulas.group;
     tw_frame frame = p->frame;
     tw_frame_learn(&frame, frame.origin[axis], (tw_interval){first, end - 1});
+    TW_EACH_AXIS (other, g->parallel & ~TW_AXIS(axis))
+        frame.origin[other] = tw_ir_int(p->formulas.ir, g->extents[other] / 2);
     tw_scalars s = tw_scalars_start(&p->formulas, &frame);
     for (const tw_node *node = g->nodes; node <= g->nodes + g->result; node++)
         if ((tw_node_nominal(node) || tw_node_chooses_by_index(node)) && node->uses & TW_AXIS(axis))

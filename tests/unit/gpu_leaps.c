@@ -1,16 +1,15 @@
 /* Drawn loops of stencils, under drawn time tiles and schedules, against the evaluator. */
-#include <math.h>
 #include <string.h>
 
 #include "base/numbers.h"
 #include "runtime/gpu/leaping.h"
+#include "tests/support/agreement.h"
 #include "tests/support/draw_loops.h"
 #include "tests/support/gpu.h"
 #include "tests/support/sandbox.h"
 #include "tests/support/sweep_specs.h"
 
 enum { IN_PLACE, BACK_AND_FORTH, THREE_LEVELS, WITH_WEIGHTS, FORMS };
-enum { LEAST_EXTENT = 39 }; /* of a grid whose points an i32 list gives */
 
 static void draw_rule(int rank, uint64_t *random, tw_text *rule)
 {
@@ -51,54 +50,16 @@ static void write_loop(const test_stencil *s, int form, int passes, tw_text *spe
     }
 }
 
-static void fill(test_problem *p, uint64_t random)
-{
-    for (test_array *a = p->arrays; a < p->arrays + p->count; a++) {
-        double most = a->type == TW_I32 ? LEAST_EXTENT : tw_type_is_integer(a->type) ? 200 : 1;
-        test_array_map(a, TEST_BEFORE_GUARD);
-        for (int64_t n = 0; n < test_array_count(a); n++)
-            test_array_set(a, n, tw_random_unit(&random) * most, 0);
-    }
-}
-
-static double *gather(test_problem *p, int64_t *count)
-{
-    *count = 0;
-    for (const test_array *a = p->arrays; a < p->arrays + p->count; a++)
-        *count += test_array_count(a);
-    double *values = TW_NEW(&p->arena, double, *count);
-    *count = 0;
-    for (const test_array *a = p->arrays; a < p->arrays + p->count; a++)
-        for (int64_t n = 0; n < test_array_count(a); n++)
-            values[(*count)++] = test_array_get(a, n).real;
-    return values;
-}
-
 /* Returns whether the loop had time tiles. */
 static bool check(const char *spec, uint64_t seed, double tolerance, bool is_column_major)
 {
     test_problem p;
-    tw_error err;
     tw_text explained = {0};
-    int64_t count;
     test_problem_open(&p, spec);
     for (test_array *a = p.arrays; is_column_major && a < p.arrays + p.count; a++)
         for (int64_t axis = 0, stride = 1; axis < a->rank; stride *= a->extents[axis++] + 1)
             a->strides[axis] = stride;
-    fill(&p, seed);
-    test_problem_evaluate(&p);
-    const double *expected = gather(&p, &count);
-    fill(&p, seed);
-    test_require(test_problem_plan(&p, &(tw_settings){.seed = seed}, &err), &err);
-    test_require(tw_executable_explain(p.executable, &explained, &err), &err);
-    if (test_problem_try_running(&p, &err) != TW_OK)
-        fail_msg("%s%s%s", spec, tw_text_string(&explained), err.message);
-    const double *values = gather(&p, &count);
-    for (int64_t n = 0; n < count; n++)
-        if (!(fabs(values[n] - expected[n]) <= tolerance * (1 + fabs(expected[n]))))
-            fail_msg("%s%svalue %ld is %.17g, not %.17g", spec, tw_text_string(&explained), (long)n,
-                     values[n], expected[n]);
-    assert_true(test_array_gaps_survived(test_problem_array(&p, "u")));
+    test_agreement_check(&p, seed, tolerance, &explained);
     bool leaps = strstr(tw_text_string(&explained), ", tiled in time: ");
     if (!leaps)
         print_message("no time tiles for\n%s%s", spec, tw_text_string(&explained));

@@ -144,7 +144,7 @@ static void count_patch(counting *c, const tw_deal *deal, int p, const bool *is_
             read->offset % t.width && !(read->follows & row) ? elements * count_new(deal, row) : 0;
         s->loads += own;
         s->instructions += own * warps;
-        s->requests[TW_READS] += own * warps * (t.lines + t.bytes / TW_BANK_BYTES) / 2;
+        s->requests[TW_LOADS] += own * warps * (t.lines + t.bytes / TW_BANK_BYTES) / 2;
         c->held.shared += elements * size / 4;
         c->held.kept += elements < copies ? elements * size / 4 : 0;
         /* A thread's points also share what they work out of a rule. */
@@ -152,7 +152,7 @@ static void count_patch(counting *c, const tw_deal *deal, int p, const bool *is_
     }
     s->indexing += count_addresses(deal, axes) * warps;
     c->counts->wasted =
-        fmax(c->counts->wasted, tw_tile_count_sectors(c->shape, patch, TW_READS, s));
+        fmax(c->counts->wasted, tw_tile_count_sectors(c->shape, patch, TW_LOADS, s));
 }
 
 static void count_shared(counting *c, const tw_shared_tile *tile, bool is_swept, double copies,
@@ -229,7 +229,7 @@ static void count_formula(counting *c, const tw_deal *deal, int root, bool is_st
             count_shared(c, tile, false, copies, s);
             c->held.addresses += count_tile_addresses(deal, node->uses, tile);
         } else if (access) {
-            s->loads += count_global(c, deal, access, TW_READS, s);
+            s->loads += count_global(c, deal, access, TW_LOADS, s);
             if (!c->group->buffers[tw_node_buffer(c->group, node)].is_on_chip)
                 c->held.loaded += copies * tw_types[node->type].size / 4;
             if (is_staged && c->counts->passes > 1)
@@ -261,7 +261,7 @@ static void count_stages(counting *c, tw_stretch *s)
         if (!tile->is_used)
             continue;
         if (tile->is_async)
-            count_global(c, &tile->sweep, &c->group->accesses[tile->access], TW_READS, s);
+            count_global(c, &tile->sweep, &c->group->accesses[tile->access], TW_LOADS, s);
         else
             count_formula(c, &tile->sweep, anatomy->stages[stage].node, false, s);
         count_shared(c, tile, true, (double)tw_deal_points(&tile->sweep), s);
@@ -306,7 +306,7 @@ static void count_write_back(counting *c, tw_stretch *s)
     }
     if (!shape->tiling.has_partials)
         count_formula(c, deal, c->group->result, c->group->term == TW_NONE, s);
-    count_global(c, deal, c->group->accesses, TW_WRITES, s);
+    count_global(c, deal, c->group->accesses, TW_STORES, s);
 }
 
 void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
@@ -343,7 +343,7 @@ void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
     c.held.loaded_in_pass = c.held.loaded;
     c.held.loaded = 0;
     count_write_back(&c, &counts->end);
-    for (int direction = TW_READS; direction <= TW_WRITES; direction++)
+    for (int direction = TW_LOADS; direction <= TW_STORES; direction++)
         if (c.moved[direction] > 0)
             counts->wasted = fmax(counts->wasted, 1 - c.used[direction] / c.moved[direction]);
     counts->wasted = counts->has_halos ? tw_halo_waste(counts->wasted) : counts->wasted;

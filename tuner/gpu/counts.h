@@ -4,7 +4,7 @@
 
 #include "codegen/gpu/block.h"
 
-enum { TW_READS, TW_WRITES };
+enum { TW_LOADS, TW_STORES };
 
 /* Of one block, over one stretch of its life. */
 typedef struct {

@@ -80,7 +80,7 @@ static double count_pass(const tw_leap *leap, const work *w, const tw_leap_sched
     pass->arithmetic =
         rows * TW_WARP * w->arithmetic / (leap->type == TW_F64 ? gpu->f64_rate : gpu->f32_rate);
     pass->turns = rows * (reads + w->stores + w->loads) * turns;
-    pass->sectors[TW_READS] = pass->block_sectors[TW_READS] =
+    pass->sectors[TW_LOADS] = pass->block_sectors[TW_LOADS] =
         rows * TW_WARP * w->outside_bytes / TW_SECTOR_BYTES;
     pass->loads = w->loads / w->steps;
     return waiting / w->steps * (double)shape->points / shape->threads;
@@ -98,17 +98,17 @@ static void count_ends(const tw_leap *leap, const work *w, const tw_leap_shape *
     c->end.loads = points / shape->threads * leap->plane_count;
     c->end.instructions = 4 * c->end.loads * c->warps;
     c->end.turns = 4 * points * size / TW_BANK_BYTES;
-    c->end.sectors[TW_READS] = c->end.block_sectors[TW_READS] = points * size / TW_SECTOR_BYTES;
-    c->end.sectors[TW_WRITES] = volume / c->blocks * size / TW_SECTOR_BYTES;
+    c->end.sectors[TW_LOADS] = c->end.block_sectors[TW_LOADS] = points * size / TW_SECTOR_BYTES;
+    c->end.sectors[TW_STORES] = volume / c->blocks * size / TW_SECTOR_BYTES;
     bool is_aligned = true;
     for (int axis = 0; axis + 1 < leap->rank; axis++)
         is_aligned &=
             leap->fields->strides[axis] * tw_types[leap->type].size % TW_SECTOR_BYTES == 0;
     c->wasted = is_aligned ? 0 : tw_halo_waste(TW_SECTOR_BYTES / (row + TW_SECTOR_BYTES));
     double read = size + w->outside_bytes;
-    c->flows[TW_READS] =
+    c->flows[TW_LOADS] =
         (tw_flow){volume * read, (c->blocks * points - volume) * read / 2, volume * read / row, 0};
-    c->flows[TW_WRITES] = (tw_flow){volume * size, 0, volume * size / row, 0};
+    c->flows[TW_STORES] = (tw_flow){volume * size, 0, volume * size / row, 0};
 }
 
 /* Each block goes through every list once. */
@@ -118,8 +118,8 @@ static void count_lists(const tw_leap *leap, const work *w, const tw_leap_shape 
     double sectors = w->listed * leap->rank * sizeof(int32_t) / TW_SECTOR_BYTES;
     c->end.instructions += ceil(w->listed / TW_WARP) * SEARCH_STEPS * leap->rank;
     c->end.loads += w->listed / shape->threads;
-    c->end.sectors[TW_READS] += sectors;
-    c->end.block_sectors[TW_READS] += sectors;
+    c->end.sectors[TW_LOADS] += sectors;
+    c->end.block_sectors[TW_LOADS] += sectors;
 }
 
 /* Also sets `resident`. Infinite if the schedule is illegal, or would spill. */

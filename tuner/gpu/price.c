@@ -27,10 +27,10 @@ static load price_stretch(const tw_stretch *s, const tw_block_counts *c, const t
         s->instructions * COST(INSTRUCTION) + s->indexing * COST(INDEX) +
             c->warps * fmax(-c->spare, 0) * COST(SPILL),
         s->turns * COST(TURN) + s->conflicts * COST(CONFLICT) +
-            s->requests[TW_READS] * COST(REQUEST) + s->requests[TW_WRITES] * COST(WRITE_REQUEST),
-        s->block_sectors[TW_READS] * COST(SECTOR) + s->sectors[TW_READS] * COST(WARP_SECTOR) +
-            s->block_lines[TW_READS] * COST(LINE) + s->sectors[TW_WRITES] * COST(WRITTEN_SECTOR) +
-            s->requests[TW_WRITES] * COST(WRITTEN_LINE),
+            s->requests[TW_LOADS] * COST(REQUEST) + s->requests[TW_STORES] * COST(WRITE_REQUEST),
+        s->block_sectors[TW_LOADS] * COST(SECTOR) + s->sectors[TW_LOADS] * COST(WARP_SECTOR) +
+            s->block_lines[TW_LOADS] * COST(LINE) + s->sectors[TW_STORES] * COST(WRITTEN_SECTOR) +
+            s->requests[TW_STORES] * COST(WRITTEN_LINE),
         0};
 }
 
@@ -41,7 +41,7 @@ static double on_chip(load l, const tw_costs *costs)
 
 static double memory_cycles(const tw_block_counts *c, const tw_gpu *gpu, const tw_costs *costs)
 {
-    const tw_flow *in = &c->flows[TW_READS], *out = &c->flows[TW_WRITES];
+    const tw_flow *in = &c->flows[TW_LOADS], *out = &c->flows[TW_STORES];
     double read = in->bytes * COST(READ) + in->repeated_bytes * COST(REREAD) +
                   in->block_runs * COST(RUN) + in->wave_runs * COST(WAVE_RUN);
     double written = out->bytes * COST(WRITE) * (c->streams ? COST(STREAM) : 1) +

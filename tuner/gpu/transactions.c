@@ -3,9 +3,11 @@
 #include "tuner/gpu/transactions.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "codegen/components.h"
 
 enum { SAMPLES = 4, LINE_BYTES = 128 };
 
@@ -80,13 +82,15 @@ tw_transaction tw_transaction_of(const tw_block_shape *shape, const tw_deal *dea
     return t;
 }
 
-/* Of a box of `extents` that moves on by `tile`. Returns the bytes that it needs. */
-static double count_box(const tw_group *g, const tw_access *a, const int64_t *tile,
+/* Of a box of `extents` that moves on by `tile`, where `record` elements at each point are read.
+ * Returns the bytes that it needs. */
+static double count_box(const tw_group *g, const tw_access *a, int64_t record, const int64_t *tile,
                         const int64_t *extents, double *sectors, double *lines)
 {
     int64_t size = element_bytes(g, a), bits = a->offset;
     tw_axes axes = tw_access_axes(g, a);
-    tw_runs runs = tw_runs_of_box(a->strides, extents, axes, TW_SECTOR_BYTES / size - 1);
+    tw_runs runs = tw_runs_of_box(a->strides, extents, axes, TW_SECTOR_BYTES / size + record - 2);
+    runs.length += record - 1;
     TW_EACH_AXIS (axis, axes)
         if (!(runs.along & TW_AXIS(axis)) || tile[axis] < g->extents[axis])
             bits |= a->strides[axis] * (runs.along & TW_AXIS(axis) ? tile[axis] : 1);
@@ -98,6 +102,16 @@ static double count_box(const tw_group *g, const tw_access *a, const int64_t *ti
     *lines = (double)runs.rows * (double)(tw_round_up(bytes, alignment) + LINE_BYTES - alignment) /
              LINE_BYTES;
     return (double)(runs.rows * runs.length * size);
+}
+
+/* The components of a site, if they lie side by side and a patch reads most of them; otherwise 1.
+ */
+static int64_t find_record(const tw_group *g, const tw_patch *patch)
+{
+    int64_t least = INT64_MAX;
+    TW_EACH_AXIS (axis, tw_access_axes(g, &patch->first))
+        least = tw_min(least, llabs(patch->first.strides[axis]));
+    return tw_group_components(g) && least <= patch->count ? least : 1;
 }
 
 double tw_tile_count_sectors(const tw_block_shape *shape, const tw_patch *patch, int direction,
@@ -115,7 +129,7 @@ double tw_tile_count_sectors(const tw_block_shape *shape, const tw_patch *patch,
         arms += halo / (double)tile[axis];
         box *= 1 + halo / (double)tile[axis];
     }
-    double needed = count_box(g, &corner, tile, extents, &sectors, &lines);
+    double needed = count_box(g, &corner, find_record(g, patch), tile, extents, &sectors, &lines);
     double share = patch->has_corners ? 1 : arms / box;
     stretch->block_sectors[direction] += share * sectors;
     stretch->block_lines[direction] += share * lines;
@@ -192,8 +206,8 @@ void tw_block_count_flows(const tw_block_shape *shape, const tw_patches *reads,
     const tw_group *g = anatomy->group;
     int64_t wave[TW_MAX_AXES];
     find_wave(shape, (int64_t)counts->resident * anatomy->target->gpu.multiprocessors, wave);
-    add_flow(shape, wave, g->accesses, &counts->flows[TW_WRITES]);
-    tw_flow *flow = &counts->flows[TW_READS];
+    add_flow(shape, wave, g->accesses, &counts->flows[TW_STORES]);
+    tw_flow *flow = &counts->flows[TW_LOADS];
     if (anatomy->scatters)
         add_flow(shape, wave, g->accesses, flow);
     double tile_bytes = (double)tw_axes_volume(shape->tiling.schedule->inner, g->parallel) *
