@@ -51,13 +51,12 @@ tw_lead tw_ahead_lead(const tw_tiling *tiling)
     return lead;
 }
 
-static void advance(const tw_tiling *tiling, const tw_tile *tile, const tw_tile *next,
+static void advance(const tw_tiling *tiling, tw_lead lead, const tw_tile *tile, const tw_tile *next,
                     tw_frame *frame)
 {
     tw_ir *ir = frame->grid->ir;
     tw_axes parallel = tiling->anatomy->group->parallel;
     const int64_t *box = tiling->tiles[TW_AT_USE];
-    tw_lead lead = tw_ahead_lead(tiling);
     tw_id carry = tw_ir_int(ir, 1);
     int ordered[TW_MAX_AXES], k = tw_tiling_order(tiling, parallel, ordered) - 1;
     while (k >= 0 && ordered[k] != lead.axis)
@@ -118,10 +117,11 @@ void tw_ahead_fetch(const tw_tiling *tiling, const tw_site *sites, const tw_fram
                     const tw_tile *tile, const tw_tile *next)
 {
     const tw_group *g = tiling->anatomy->group;
-    if (!tw_ahead_lead(tiling).bytes)
+    tw_lead lead = tw_ahead_lead(tiling);
+    if (!lead.bytes)
         return;
     tw_frame later = *box;
-    advance(tiling, tile, next, &later);
+    advance(tiling, lead, tile, next, &later);
     tw_frame_arrange_as(&later, &sites[0], g->parallel);
     for (int a = 0; a < g->access_count; a++) {
         if (!tw_ahead_fetches(tiling, a))
