@@ -11,14 +11,12 @@
 #include "codegen/masks.h"
 
 /* Integers that only count or compare do not narrow the vectors of a float formula. */
-static int count_lanes(const tw_anatomy *anatomy, const bool *live)
+static int count_lanes(const tw_anatomy *anatomy, const bool *live, const bool *is_regular)
 {
     const tw_group *g = anatomy->group;
     if (tw_target_is_gpu(anatomy->target))
         return 1;
     int widest = g->term == TW_NONE ? tw_types[tw_types[g->buffers[0].type].part].size : 1;
-    bool is_regular[g->node_count];
-    tw_indices_mark(g, is_regular);
     for (int n = 0; n <= anatomy->root; n++) {
         const tw_node *node = &g->nodes[n];
         if (live[n] && ((node->kind == TW_NODE_GATHER && !is_regular[n]) || node->over & g->ragged))
@@ -127,7 +125,8 @@ static void drop_stage(tw_anatomy *anatomy)
     stages[least] = stages[last];
 }
 
-static void find_stages(tw_anatomy *anatomy)
+/* Marks the formulas that may be stages. */
+static void find_reused(const tw_anatomy *anatomy, bool *is_stage)
 {
     const tw_group *g = anatomy->group;
     enum { UNSEEN, SEEN, SHIFTED, ADDED_PRODUCT };
@@ -143,9 +142,7 @@ static void find_stages(tw_anatomy *anatomy)
         bool is_reused =
             (node->uses | components) != (g->parallel | g->reduced) || states[n] == SHIFTED;
         if (states[n] != ADDED_PRODUCT && is_worth_staging(anatomy, n, is_reused)) {
-            add_stage(anatomy, n, false);
-            if (anatomy->stage_count > TW_MAX_REUSED)
-                drop_stage(anatomy);
+            is_stage[n] = true;
             continue;
         }
         bool adds = node->kind == TW_NODE_APPLY && (node->op == TW_OP_ADD || node->op == TW_OP_SUB);
@@ -160,22 +157,51 @@ static void find_stages(tw_anatomy *anatomy)
     }
 }
 
-/* Scalars find a regular gather's offset, so its stages gain nothing. Only the last can go, since
- * stored schedules number the others. */
-static void drop_offsets(tw_anatomy *anatomy)
+static void add_reused(tw_anatomy *anatomy, const bool *is_stage)
 {
-    const tw_group *g = anatomy->group;
-    bool is_regular[g->node_count], is_value[anatomy->root + 1];
-    tw_indices_mark(g, is_regular);
-    memset(is_value, 0, sizeof is_value);
-    is_value[anatomy->root] = true;
     for (int n = anatomy->root; n >= 0; n--) {
-        const tw_node *node = &g->nodes[n];
-        int first = node->kind == TW_NODE_GATHER && is_regular[n];
-        for (int i = first; is_value[n] && i < 3 && node->args[i] != TW_NONE; i++)
-            is_value[node->args[i]] = true;
+        if (is_stage[n])
+            add_stage(anatomy, n, false);
+        if (anatomy->stage_count > TW_MAX_REUSED)
+            drop_stage(anatomy);
     }
-    while (anatomy->stage_count && !is_value[anatomy->stages[anatomy->stage_count - 1].node])
+}
+
+/* What a node is needed for, at most. Scalars work out all but the last. */
+typedef enum { FOR_OFFSET, FOR_CHOICE, FOR_VALUE } purpose;
+
+static void find_purposes(const tw_anatomy *anatomy, const bool *is_regular, purpose *purposes)
+{
+    for (int n = 0; n <= anatomy->root; n++)
+        purposes[n] = n == anatomy->root ? FOR_VALUE : FOR_OFFSET;
+    for (int n = anatomy->root; n >= 0; n--) {
+        const tw_node *node = &anatomy->group->nodes[n];
+        purpose first = node->kind == TW_NODE_GATHER ? FOR_OFFSET : FOR_CHOICE;
+        for (int i = 0; i < 3 && node->args[i] != TW_NONE; i++) {
+            purpose most = i == 0 && is_regular[n] ? first : FOR_VALUE;
+            purposes[node->args[i]] =
+                (purpose)tw_max(purposes[node->args[i]], tw_min(purposes[n], most));
+        }
+    }
+}
+
+/* Stages of index arithmetic gain nothing. But stored schedules count them, so only offsets at the
+ * end can go, and on a processor the stages that they crowded out come after. */
+static void pass_over_indices(tw_anatomy *anatomy, const bool *is_stage, const bool *is_regular)
+{
+    purpose purposes[anatomy->root + 1];
+    find_purposes(anatomy, is_regular, purposes);
+    tw_reused *stages = anatomy->stages;
+    int most = anatomy->stage_count, least = anatomy->root + 1;
+    for (int s = 0; s < anatomy->stage_count; s++) {
+        stages[s].is_index = purposes[stages[s].node] != FOR_VALUE;
+        most += stages[s].is_index && most < TW_MAX_STAGES;
+        least = stages[s].is_turned ? least : stages[s].node;
+    }
+    for (int n = least - 1; !tw_target_is_gpu(anatomy->target) && n >= 0; n--)
+        if (is_stage[n] && purposes[n] == FOR_VALUE && anatomy->stage_count < most)
+            add_stage(anatomy, n, false);
+    while (anatomy->stage_count && purposes[stages[anatomy->stage_count - 1].node] == FOR_OFFSET)
         anatomy->stage_count--;
 }
 
@@ -255,13 +281,17 @@ void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anato
     anatomy->write_mask = tw_group_write_mask(group);
     anatomy->term_mask = tw_group_term_mask(group);
     anatomy->stage_count = 0;
-    bool live[anatomy->root + 1];
+    bool live[anatomy->root + 1], is_stage[anatomy->root + 1], is_regular[group->node_count];
     memset(live, 0, sizeof live);
+    memset(is_stage, 0, sizeof is_stage);
+    bool has_rules = tw_indices_mark(group, is_regular);
     tw_graph_mark(group, anatomy->root, live);
-    anatomy->lanes = count_lanes(anatomy, live);
-    find_stages(anatomy);
+    anatomy->lanes = count_lanes(anatomy, live, is_regular);
+    find_reused(anatomy, is_stage);
+    add_reused(anatomy, is_stage);
     find_turned_reads(anatomy, live);
-    drop_offsets(anatomy);
+    if (has_rules)
+        pass_over_indices(anatomy, is_stage, is_regular);
     anatomy->leader = find_leader(anatomy);
 }
 

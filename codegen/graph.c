@@ -229,6 +229,14 @@ int tw_graph_count_shared(const tw_group *group, int root)
     return shared;
 }
 
+int tw_graph_count_functions(const tw_group *group)
+{
+    int count = 0;
+    for (const tw_node *node = group->nodes; node <= group->nodes + group->result; node++)
+        count += node->kind == TW_NODE_APPLY && node->op >= TW_OP_CBRT && node->uses;
+    return count;
+}
+
 bool tw_graph_reads_output(const tw_group *group, int root)
 {
     bool live[root + 1];

@@ -45,6 +45,9 @@ void tw_graph_mark(const tw_group *group, int root, bool *marks);
 /* The floating-point values up to `root` that vary and that several operations use. */
 int tw_graph_count_shared(const tw_group *group, int root);
 
+/* The calls of functions such as `exp` whose arguments vary. */
+int tw_graph_count_functions(const tw_group *group);
+
 bool tw_graph_reads_output(const tw_group *group, int root);
 /* Whether a node is a real cast to a complex type. */
 bool tw_node_is_widened(const tw_group *group, int n);

@@ -106,9 +106,12 @@ bool tw_nests_repair(tw_space *space, tw_schedule *s)
     if (tw_group_components(anatomy->group))
         repair_sites(anatomy, s);
     repair_tiles(anatomy->group, s);
-    for (int stage = 0; stage < anatomy->stage_count; stage++)
+    for (int stage = 0; stage < anatomy->stage_count; stage++) {
         if (anatomy->stages[stage].is_turned && s->places[stage] > TW_AT_INNER)
             s->places[stage] = TW_AT_INNER;
+        if (anatomy->stages[stage].is_index)
+            s->places[stage] = TW_AT_USE;
+    }
     tw_tiling_make(anatomy, s, &tiling);
     if (s->split > tiling.passes) {
         s->split = (int)tiling.passes;

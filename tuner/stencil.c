@@ -5,6 +5,7 @@
 #include "codegen/coarse.h"
 #include "codegen/components.h"
 #include "codegen/cpu/join.h"
+#include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/reach.h"
 #include "tuner/nests.h"
@@ -12,8 +13,9 @@
 enum { VECTORS = 4 };       /* of a box: enough chains for the adders, and few for the registers */
 enum { LONG_FORMULA = 40 }; /* operations */
 enum { MANY_FIELDS = 5 };
-enum { LARGE_TASKS = 8 }; /* for each thread */
-enum { LEAST_TASK = 64 }; /* times the planes that a task reads beyond its own */
+enum { FEW_FUNCTIONS = 8 }; /* more keep the pipes full with one vector, and are long to compile */
+enum { LARGE_TASKS = 8 };   /* for each thread */
+enum { LEAST_TASK = 64 };   /* times the planes that a task reads beyond its own */
 
 typedef struct {
     tw_space *space;
@@ -48,7 +50,8 @@ static bool is_plain_sweep(const stencil *st)
         if (g->nodes[n].kind == TW_NODE_GATHER && !tw_node_nominal(&g->nodes[n]))
             return false;
     for (int k = 0; k < anatomy->stage_count; k++) /* it may be worth a place in scratch */
-        if (anatomy->stages[k].axes && g->nodes[anatomy->stages[k].node].kind != TW_NODE_READ)
+        if (anatomy->stages[k].axes && !anatomy->stages[k].is_index &&
+            g->nodes[anatomy->stages[k].node].kind != TW_NODE_READ)
             return false;
     for (int a = 0; a < g->access_count; a++)
         if (!moves_as_rows(st, &g->accesses[a]) ||
@@ -101,6 +104,10 @@ static void choose_box(const stencil *st, tw_schedule *s)
     int64_t lanes = st->space->anatomy.lanes, length = st->group->extents[st->row], across = 0;
     for (int axis = 0; axis < st->row; axis++)
         across += st->reach[axis];
+    if (tw_graph_count_functions(st->group) > FEW_FUNCTIONS) {
+        s->box[st->row] = lanes;
+        return;
+    }
     bool is_long = count_operations(st->group) > LONG_FORMULA;
     /* Where each load has several uses anyway, shuffles would only compete with the arithmetic. */
     bool is_full = is_long && (!across || 2 * st->shifted > 3 * (across + st->reach[st->row]));

@@ -9,8 +9,8 @@
 #include "codegen/indices.h"
 #include "codegen/scalars.h"
 
-enum { MOST_CASES = 9, FEW_CASES = 4 }; /* of a small body, and of a large one */
-enum { LARGE_BODY = 1200 };             /* statements */
+enum { MOST_CASES = 9, FEW_CASES = 4 };         /* of a small body, and of a large one */
+enum { LARGE_BODY = 1200, FUNCTION_BODY = 50 }; /* statements */
 
 static const double LEAST_SHARE = 0.5;
 
@@ -184,7 +184,7 @@ static branching start_branching(const tw_formulas *formulas, const tw_frame *fr
     bool live[root + 1];
     memset(live, 0, sizeof live);
     live[root] = true;
-    int statements = 0;
+    int statements = FUNCTION_BODY * tw_graph_count_functions(g) * frame->vector_count;
     for (int n = root; n >= 0; n--) {
         const tw_node *node = &g->nodes[n];
         statements += live[n] * frame->vector_count * tw_type_parts(node->type);

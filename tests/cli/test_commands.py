@@ -236,3 +236,27 @@ def test_an_offset_keeps_its_stage_number_unless_it_is_last(cli):
         )
         said = cli("explain", "shift.yaml").stdout
         assert re.findall(r"stage \d: +a formula of (\w)", said) == stages
+
+
+def test_offsets_neither_fill_scratch_nor_crowd_out_a_stage(cli):
+    terms = " + ".join(f"u[i+t+{k},j]" for k in range(9))
+    Path("crowded.yaml").write_text(
+        "tensors: {u: 'f32[16,24] periodic', w: 'f32[24]', y: 'f32[16,24]'}\n"
+        f"equations: [{{repeat: 0 <= t < 3, do: ['y[i,j] += exp(w[j]) / ({terms})']}}]"
+    )
+    stages = re.findall(r"stage \d+: +a formula of (.*)", cli("explain", "crowded.yaml").stdout)
+    assert stages[:-1] == ["t, computed in place"] * 8
+    assert stages[-1].startswith("w")
+
+
+def test_a_stencil_of_many_functions_has_short_code(cli):
+    """A read that follows the counter keeps the stages from being tiled."""
+    Path("stages.yaml").write_text(
+        "tensors: {u: 'f64[150,170] odd'}\n"
+        "equations: [{repeat: 0 <= t < 3, do: [\n"
+        "  'a[i,j] = sqrt(abs(u[i,j])) / (9 + u[i,j+1]) + exp(u[i-1,j])',\n"
+        "  'b[i,j] = a[i,j] * a[i+1,j] / (20 + abs(a[i,j-1])) - a[i-1,j+1]',\n"
+        "  'u[i,j] = b[i+1,j] - 2*b[i,j-2] + b[i-1,j+1] + b[i+t,j]']}]"
+    )
+    cli("emit", "stages.yaml", "--target", "avx512", "--out", "code")
+    assert Path("code/main_0.c").read_text().count("_exp(v") < 200
