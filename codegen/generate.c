@@ -8,6 +8,7 @@
 #include "codegen/gpu/pairs.h"
 #include "codegen/gpu/widen.h"
 #include "codegen/graph.h"
+#include "codegen/indices.h"
 #include "codegen/ir/print.h"
 #include "codegen/normal.h"
 
@@ -40,13 +41,14 @@ static tw_ir *add_phase(tw_arena *arena, const tw_tiling *tiling, int64_t part_s
                         list_sizes(arena, g),
                         0};
     launch->phase_count++;
+    const tw_group *annotated = tw_indices_annotate(arena, g);
     if (!tw_target_is_gpu(tiling->anatomy->target))
-        return tw_nest_build(arena, tiling, part_stride);
+        return tw_nest_build(arena, tiling, annotated, part_stride);
     tw_block_shape *shape = TW_NEW(arena, tw_block_shape, 1);
     tw_block_make(tiling, shape);
     phase->threads = shape->threads;
     phase->block_bytes = shape->shared_bytes;
-    tw_ir *ir = tw_block_nest_build(arena, shape, part_stride);
+    tw_ir *ir = tw_block_nest_build(arena, shape, annotated, part_stride);
     bool *is_wide = tw_ir_widen(ir, shape->is_narrow);
     if (tw_group_components(g) && !g->ragged &&
         tiling->anatomy->target->gpu.primitives & TW_HAS_EXCHANGE)

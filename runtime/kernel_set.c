@@ -24,7 +24,7 @@ static int by_name(const void *left, const void *right)
 
 static bool same_buffer(const tw_buffer *a, const tw_buffer *b)
 {
-    return a->type == b->type && a->low == b->low && a->high == b->high &&
+    return a->type == b->type && a->low == b->low && a->high == b->high && a->travel == b->travel &&
            a->is_bounded == b->is_bounded && a->least == b->least && a->most == b->most;
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     tw_error *err;
     tw_place_of *places;   /* NULL unless the plan `has_places` */
     struct crew *crew;     /* or NULL */
+    int members;           /* of the crew */
     int64_t passed, drawn; /* the crew's passes that this thread has come by, and its next one */
 } walk;
 
@@ -166,8 +167,10 @@ static tw_status take_passes(walk *w, int s, int64_t low, int64_t high)
 {
     int64_t first = w->passed;
     w->passed += tw_max(high - low, 0);
-    for (; w->drawn < w->passed && !w->crew->status; w->drawn = atomic_fetch_add(&w->crew->next, 1))
+    while (w->drawn < w->passed && !w->crew->status) {
         TW_TRY(run_pass(w, s, high - 1 - (w->drawn - first)));
+        w->drawn = w->members + atomic_fetch_add(&w->crew->next, 1);
+    }
     return TW_OK;
 }
 
@@ -182,14 +185,14 @@ static tw_status take_share(walk *w, const struct crew *c)
 
 static void join_crew(void *context, int thread, int count)
 {
-    (void)count;
     struct crew *c = context;
     tw_error err;
     walk w = *c->leader;
     w.shift = w.executable->member_bytes * (size_t)thread;
     w.err = &err;
     w.crew = c;
-    w.drawn = atomic_fetch_add(&c->next, 1);
+    w.members = count;
+    w.drawn = thread; /* so that with one pass each, threads meet the same data in every loop */
     tw_status status = take_share(&w, c), none = TW_OK;
     if (status != TW_OK && atomic_compare_exchange_strong(&c->status, &none, status))
         tw_error_set(c->leader->err, status, "%s", err.message);

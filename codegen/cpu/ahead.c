@@ -3,10 +3,13 @@
 
 #include "base/numbers.h"
 #include "codegen/coarse.h"
+#include "codegen/components.h"
 #include "codegen/graph.h"
 #include "codegen/reach.h"
 
 enum { LEAD_BYTES = 16 << 10 };
+enum { ROW_LEAD_BYTES = 2 << 10 }; /* along each of the rows of a kernel that travels */
+enum { FEW_READS = 2 };            /* of one field; more would mostly ask for the same lines */
 
 static int64_t element_bytes(const tw_group *g, int access)
 {
@@ -136,5 +139,42 @@ void tw_ahead_fetch(const tw_tiling *tiling, const tw_site *sites, const tw_fram
         tw_frame_prefetch(&later, site, TW_IR_PREFETCH_FAR);
         if (a && box->grid->in_step)
             fetch_rims(tiling, site, a, &later, tile);
+    }
+}
+
+static bool comes_from_far(const tw_tiling *tiling, int access, int row)
+{
+    const tw_group *g = tiling->anatomy->group;
+    const tw_access *own = &g->accesses[access];
+    const tw_buffer *buffer = &g->buffers[own->buffer];
+    int reads = 0;
+    for (int a = 1; a < g->access_count; a++)
+        reads += g->accesses[a].buffer == own->buffer;
+    /* A line that another core holds would be asked for twice: to read it, and to write it. */
+    const int64_t *caches = tiling->anatomy->target->cache_bytes;
+    int64_t least = access ? caches[1] : caches[2] / 2;
+    return buffer->travel && own->strides[row] == 1 && !tw_ahead_fetches(tiling, access) &&
+           (access || tiling->schedule->store == TW_STORE_PLAIN) &&
+           (reads <= FEW_READS || tw_group_components(g)) &&
+           tw_buffer_bytes(buffer) + buffer->travel * tw_buffer_unit(buffer) > least;
+}
+
+void tw_ahead_follow_travel(const tw_tiling *tiling, tw_ir *ir)
+{
+    const tw_group *g = tiling->anatomy->group;
+    tw_axes components = tw_group_components(g);
+    int axes[TW_MAX_AXES];
+    int count = tw_axes_by_stride(g->accesses[0].strides, g->parallel & ~components, axes);
+    if (!count || g->term != TW_NONE || tw_group_minds_phase(g) || tiling->schedule->run_time ||
+        tiling->schedule->windowed || !(components || tw_group_is_stencil(g)))
+        return;
+    for (int a = 0; a < g->access_count; a++) {
+        if (!comes_from_far(tiling, a, axes[0]))
+            continue;
+        const tw_buffer *buffer = &g->buffers[g->accesses[a].buffer];
+        int64_t ahead = ROW_LEAD_BYTES / tw_buffer_unit(buffer), length = g->extents[axes[0]];
+        if (count > 1 && length < 4 * ahead)
+            ahead = tw_divide_up(ahead, length) * g->accesses[a].strides[axes[1]];
+        ir->pointers[g->accesses[a].buffer].ahead = ahead * tw_buffer_reals(buffer);
     }
 }

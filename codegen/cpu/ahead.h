@@ -22,4 +22,9 @@ tw_lead tw_ahead_lead(const tw_tiling *tiling);
 void tw_ahead_fetch(const tw_tiling *tiling, const tw_site *sites, const tw_frame *box,
                     const tw_tile *tile, const tw_tile *next);
 
+/* A small kernel that a loop moves over a large tensor finds none of it in the second cache, which
+ * no timing of the kernel alone would show. Has its accesses to such tensors prefetch a later row.
+ */
+void tw_ahead_follow_travel(const tw_tiling *tiling, tw_ir *ir);
+
 #endif

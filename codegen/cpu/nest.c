@@ -5,11 +5,11 @@
 
 #include "base/numbers.h"
 #include "codegen/components.h"
+#include "codegen/cpu/ahead.h"
 #include "codegen/cpu/box.h"
 #include "codegen/cpu/cases.h"
 #include "codegen/cpu/rows.h"
 #include "codegen/graph.h"
-#include "codegen/indices.h"
 #include "codegen/indirect.h"
 #include "codegen/reach.h"
 
@@ -284,11 +284,12 @@ static int count_weights(const tw_group *g)
     return count;
 }
 
-tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_stride)
+tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, const tw_group *annotated,
+                     int64_t part_stride)
 {
     tw_anatomy *anatomy = tw_arena_copy(arena, given->anatomy, 1, sizeof *anatomy);
     tw_tiling *tiling = tw_arena_copy(arena, given, 1, sizeof *tiling);
-    const tw_group *g = anatomy->group = tw_indices_annotate(arena, anatomy->group);
+    const tw_group *g = anatomy->group = annotated;
     tiling->anatomy = anatomy;
     tw_ir *ir = tw_ir_create(arena, tiling->lanes);
     tw_nest *n = TW_NEW(arena, tw_nest, 1);
@@ -305,6 +306,7 @@ tw_ir *tw_nest_build(tw_arena *arena, const tw_tiling *given, int64_t part_strid
     make_sites(n, given->anatomy->group->access_count);
     make_scratch(n);
     look_ahead(n);
+    tw_ahead_follow_travel(tiling, ir);
     tw_tile whole = whole_tile(n);
 
     tw_ir_open_if(ir, tw_ir_leaf(ir, TW_IR_FRESH, 0));

@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 #include "codegen/gpu/interior.h"
 #include "codegen/gpu/thread.h"
-#include "codegen/indices.h"
 #include "codegen/indirect.h"
 
 static void share_tile(tw_thread *t, int which, size_t shared_offset)
@@ -159,13 +158,13 @@ static void run_tile(tw_thread *t, const tw_interior *interior, tw_id number, in
     tw_ir_close(ir);
 }
 
-tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t part_stride)
+tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, const tw_group *annotated,
+                           int64_t part_stride)
 {
-    const tw_group *g = tw_indices_annotate(arena, shape->tiling.anatomy->group);
-    tw_thread *t = start_thread(arena, shape, g, g, 0);
+    tw_thread *t = start_thread(arena, shape, annotated, annotated, 0);
     make_hands(t, tw_ir_index(t->ir, TW_IR_THREAD, shape->threads));
     tw_interior interior;
-    tw_interior_find(arena, g, t->schedule->inner, &interior);
+    tw_interior_find(arena, annotated, t->schedule->inner, &interior);
     run_tile(t, &interior, tw_ir_index(t->ir, TW_IR_BLOCK, shape->tiling.tasks), part_stride);
     return t->ir;
 }

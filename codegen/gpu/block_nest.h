@@ -5,8 +5,10 @@
 #include "codegen/gpu/block.h"
 #include "codegen/ir/ir.h"
 
-/* Each part of a split sum writes `part_stride` elements after the one before. */
-tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, int64_t part_stride);
+/* Each part of a split sum writes `part_stride` elements after the one before. `annotated` is the
+ * shape's group, from tw_indices_annotate. */
+tw_ir *tw_block_nest_build(tw_arena *arena, const tw_block_shape *shape, const tw_group *annotated,
+                           int64_t part_stride);
 
 /* The same as a step of a fused kernel, in which one block takes all the tiles. `placed` is the
  * group with its accesses as they really are, and the step's tiles start at `shared_offset`. */
