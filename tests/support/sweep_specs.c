@@ -74,3 +74,21 @@ bool test_stencil_pick(int k, test_stencil *s)
     test_stencil_draw_extents(s, 1e8, &random);
     return !s->is_box || (s->rank > 1 && pow(2 * s->radius + 1, s->rank) < 126);
 }
+
+const test_shipped test_shipped_stencils[TEST_SHIPPED_STENCILS] = {
+    {"stencils/multigrid.yaml", "restrict2"},
+    {"stencils/multigrid.yaml", "restrict3"},
+    {"stencils/multigrid.yaml", "prolong2"},
+    {"stencils/multigrid.yaml", "prolong3"},
+    {"stencils/heat.yaml", "heat2"},
+    {"stencils/heat.yaml", "heat3"},
+    {"stencils/acoustic.yaml", NULL},
+    {"stencils/hyperdiffusion.yaml", NULL},
+    {"fortran/smoother.yaml", "smooth"},
+    {"fluids/lattice-boltzmann.yaml", "d2q9"},
+    {"fluids/lattice-boltzmann.yaml", "d3q19"},
+    {"fluids/euler.yaml", "stage"},
+    {"fluids/riemann.yaml", "stage"},
+    {"lattice/su3.yaml", NULL},
+    {"lattice/wilson.yaml", NULL},
+};

@@ -34,4 +34,12 @@ bool test_stencil_pick(int number, test_stencil *stencil);
 /* Draws extents of about `points` in all. */
 void test_stencil_draw_extents(test_stencil *stencil, double points, uint64_t *random);
 
+/* The kernels under specs/ that are stencils or work on lattices. */
+typedef struct {
+    const char *file, *kernel;
+} test_shipped;
+
+enum { TEST_SHIPPED_STENCILS = 15 };
+extern const test_shipped test_shipped_stencils[TEST_SHIPPED_STENCILS];
+
 #endif

@@ -1,16 +1,15 @@
 /* Every large first-call kernel of the shipped stencil, fluid and lattice specs uses 90% of the
  * sectors that its blocks fetch, and fetches at most 1.5 times what its tiling predicts. */
-#include <stdlib.h>
-
 #include "base/numbers.h"
 #include "runtime/gpu/leaping.h"
 #include "tests/support/gpu.h"
+#include "tests/support/sweep_specs.h"
 #include "tuner/gpu/blocks.h"
 #include "tuner/gpu/counts.h"
 
 enum { SAMPLE = 12, LEAST_PERCENT = 90, LARGE_BYTES = 1 << 20 };
 
-/* Counts a launch whose buffers have room for these many bytes on either side of their pointers. */
+/* Counts a launch whose buffers have room for that many bytes on either side of their pointers. */
 static const emu_report *sample(const tw_kernel *kernel, int count, size_t bytes)
 {
     const emu_hooks *hooks = emu_find();
@@ -112,28 +111,11 @@ static int check(const char *file, const char *kernel)
 static void shipped_specs_use_their_sectors(void **state)
 {
     (void)state;
-    static const char *const cases[][2] = {
-        {"stencils/multigrid.yaml", "restrict2"},
-        {"stencils/multigrid.yaml", "restrict3"},
-        {"stencils/multigrid.yaml", "prolong2"},
-        {"stencils/multigrid.yaml", "prolong3"},
-        {"stencils/heat.yaml", "heat2"},
-        {"stencils/heat.yaml", "heat3"},
-        {"stencils/acoustic.yaml", NULL},
-        {"stencils/hyperdiffusion.yaml", NULL},
-        {"fortran/smoother.yaml", "smooth"},
-        {"fluids/lattice-boltzmann.yaml", "d2q9"},
-        {"fluids/lattice-boltzmann.yaml", "d3q19"},
-        {"fluids/euler.yaml", "stage"},
-        {"fluids/riemann.yaml", "stage"},
-        {"lattice/su3.yaml", NULL},
-        {"lattice/wilson.yaml", NULL},
-    };
     if (!test_gpu_is_emulated())
         skip();
     int missed = 0;
-    for (int k = 0; k < (test_is_long() ? TW_COUNT(cases) : 1); k++)
-        missed += check(cases[k][0], cases[k][1]);
+    for (int k = 0; k < (test_is_long() ? TEST_SHIPPED_STENCILS : 1); k++)
+        missed += check(test_shipped_stencils[k].file, test_shipped_stencils[k].kernel);
     assert_int_equal(missed, 0);
 }
 

@@ -1,39 +1,61 @@
-/* The first-call kernels of drawn stencils, with their time tiles, compile without spills. */
+/* The first-call kernels of drawn and shipped stencils, with their time tiles, compile without
+ * spills. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "runtime/gpu/leaping.h"
 #include "tests/support/problem.h"
 #include "tests/support/sweep_specs.h"
 
-static void expect_no_spill(tw_kernel *kernel, const tw_text *spec)
+/* Closes the problem. Returns whether it has time tiles. */
+static bool expect_no_spill(test_problem *p, const char *target)
 {
-    tw_resources used = tw_kernel_resources(kernel);
-    assert_true(used.registers > 0);
-    if (used.spill_bytes)
-        fail_msg("%d bytes spill in\n%s", used.spill_bytes, tw_text_string(spec));
+    tw_error err;
+    test_require(test_problem_plan(p, &(tw_settings){target, .untuned = true}, &err), &err);
+    tw_executable *e = p->executable;
+    test_require(tw_executable_compile(e, &err), &err);
+    bool leaps = false;
+    for (const tw_action *a = e->actions; a < e->actions + e->plan.step_count; a++) {
+        leaps |= tw_action_leaps(a);
+        if (!tw_action_leaps(a) && !tw_action_launches(a))
+            continue;
+        tw_resources used = tw_kernel_resources(a->leap   ? a->leap->kernel
+                                                : a->nest ? a->nest->kernel
+                                                          : a->compiled->kernel);
+        assert_true(used.registers > 0);
+        if (used.spill_bytes)
+            fail_msg("%d bytes spill on %s in step %d of\n%s", used.spill_bytes, target,
+                     (int)(a - e->actions), p->spec);
+    }
+    test_problem_close(p);
+    return leaps;
 }
 
-/* Returns whether it has time tiles. */
 static bool check(const test_stencil *s, const char *target)
 {
     tw_text spec = {0};
     test_problem p;
-    tw_error err;
     test_stencil_loop(s, &spec);
     test_problem_open(&p, tw_text_string(&spec));
-    test_require(test_problem_plan(&p, &(tw_settings){target, .untuned = true}, &err), &err);
-    tw_executable *e = p.executable;
-    test_require(tw_executable_compile(e, &err), &err);
-    bool leaps = false;
-    for (const tw_action *action = e->actions; action < e->actions + e->plan.step_count; action++) {
-        leaps |= tw_action_leaps(action);
-        if (tw_action_leaps(action) || action->compiled)
-            expect_no_spill(action->leap ? action->leap->kernel : action->compiled->kernel, &spec);
-    }
-    test_problem_close(&p);
+    bool leaps = expect_no_spill(&p, target);
     tw_text_release(&spec);
     return leaps;
+}
+
+/* A quick run takes the one with the longest formulas for its time. */
+static void shipped_specs_do_not_spill(void **state)
+{
+    (void)state;
+    static const char *const targets[] = {"sm_90", "sm_80", "sm_100", "sm_120"};
+    for (int k = 0; k < TEST_SHIPPED_STENCILS * TW_COUNT(targets); k++) {
+        const test_shipped *spec = &test_shipped_stencils[k % TEST_SHIPPED_STENCILS];
+        test_problem p;
+        if (!test_is_long() && (k >= TEST_SHIPPED_STENCILS || !strstr(spec->file, "riemann")))
+            continue;
+        test_problem_open_example(&p, spec->file, spec->kernel, (int64_t[TEST_MAX_SIZES]){0});
+        expect_no_spill(&p, targets[k / TEST_SHIPPED_STENCILS]);
+    }
 }
 
 static void stencils_do_not_spill(void **state)
@@ -83,6 +105,7 @@ static void a_wide_dslash_does_not_spill(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_wide_dslash_does_not_spill),
+                                       cmocka_unit_test(shipped_specs_do_not_spill),
                                        cmocka_unit_test(stencils_do_not_spill)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,11 +43,17 @@ static int list_offsets(const tw_deal *deal, const int64_t *strides, int sample,
             first = sample % (int)tw_divide_up(line->volume, span) * span;
         int lanes = (int)tw_min(tw_min(line->lanes, TW_WARP / count),
                                 tw_divide_up(line->volume - first, line->run));
-        for (int lane = lanes - 1; lane >= 0; lane--) {
-            int64_t offset = tw_line_offset(line, first + lane * line->run, strides);
-            for (int i = 0; i < count; i++)
-                offsets[lane * count + i] = offsets[i] + offset;
+        /* Along the first axis the lanes are evenly spaced, which saves most divisions. */
+        int64_t offset = 0, own[TW_WARP], step = strides[line->axes[0]] * line->box[0] * line->run;
+        for (int lane = 0, left = 0; lane < lanes; lane++, left -= line->run) {
+            int number = first + lane * line->run;
+            offset = left > 0 ? offset + step : tw_line_offset(line, number, strides);
+            left = left > 0 ? left : line->boxes[0] - number % line->boxes[0];
+            own[lane] = offset;
         }
+        for (int lane = lanes - 1; lane >= 0; lane--)
+            for (int i = 0; i < count; i++)
+                offsets[lane * count + i] = offsets[i] + own[lane];
         count *= lanes;
     }
     for (int i = 1; i < count; i++) {
@@ -67,18 +73,24 @@ tw_transaction tw_transaction_of(const tw_block_shape *shape, const tw_deal *dea
     const int64_t *tile = shape->tiling.schedule->inner;
     tw_transaction t = {.width = find_width(shape, deal, a)};
     int size = element_bytes(g, a);
+    int elements = 0, sectors = 0, lines = 0;
     for (int sample = 0; sample < SAMPLES; sample++) {
         int64_t start = a->offset, offsets[TW_WARP];
         TW_EACH_AXIS (axis, g->parallel | g->reduced)
             start += a->strides[axis] * tw_min(sample * tile[axis], g->extents[axis] - tile[axis]);
-        for (int i = list_offsets(deal, a->strides, sample, start, offsets) - 1; i >= 0; i--) {
-            uint64_t at = (uint64_t)(offsets[i] * size),
-                     before = i ? (uint64_t)(offsets[i - 1] * size) : ~at;
-            t.bytes += at != before ? (double)(t.width * size) / SAMPLES : 0;
-            t.sectors += at / TW_SECTOR_BYTES != before / TW_SECTOR_BYTES ? 1.0 / SAMPLES : 0;
-            t.lines += at / LINE_BYTES != before / LINE_BYTES ? 1.0 / SAMPLES : 0;
+        int count = list_offsets(deal, a->strides, sample, start, offsets);
+        uint64_t before = ~(uint64_t)(offsets[0] * size);
+        for (int i = 0; i < count; i++) {
+            uint64_t at = (uint64_t)(offsets[i] * size);
+            elements += at != before;
+            sectors += (at ^ before) >= TW_SECTOR_BYTES;
+            lines += (at ^ before) >= LINE_BYTES;
+            before = at;
         }
     }
+    t.bytes = (double)(elements * t.width * size) / SAMPLES;
+    t.sectors = (double)sectors / SAMPLES;
+    t.lines = (double)lines / SAMPLES;
     return t;
 }
 
