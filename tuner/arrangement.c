@@ -88,11 +88,28 @@ static int lanes_of(const tw_lattice *lattice)
                                              : lattice->target->vector_bytes / lattice->part_bytes;
 }
 
-static bool can_spread(const tw_lattice *lattice)
+/* The axes that a vector's sub-lattices would share out; 0 if lanes cannot be spread. */
+static int count_spread(const tw_lattice *lattice)
 {
     int64_t shares[TW_MAX_RANK];
-    return !tw_target_is_gpu(lattice->target) && lattice->spec.is_uniform && lattice->rank > 1 &&
-           tw_sublattices_share(lanes_of(lattice), lattice->rank, lattice->extents, shares);
+    if (tw_target_is_gpu(lattice->target) || !lattice->spec.is_uniform || lattice->rank < 2 ||
+        !tw_sublattices_share(lanes_of(lattice), lattice->rank, lattice->extents, shares))
+        return 0;
+    int count = 0;
+    for (int k = 0; k < lattice->rank; k++)
+        count += shares[k] > 1;
+    return count;
+}
+
+/* Only shifts pay for sub-lattices, with a rotation for each axis that is shared out. Rows pay for
+ * one axis too, and with their idle lanes. */
+static bool spreading_pays(const tw_lattice *lattice)
+{
+    int64_t row = lattice->extents[0], lanes = lanes_of(lattice);
+    int axes = count_spread(lattice);
+    return axes && row != lanes &&
+           (!lattice->spec.has_shifts || axes == 1 ||
+            (double)tw_round_up(row, lanes) >= WASTEFUL_ROW * (double)row);
 }
 
 /* A processor follows few streams, so a site's components should lie close together, but no closer
@@ -109,13 +126,13 @@ tw_arrangement tw_arrangement_predict(const tw_lattice *lattice)
     }
     int lanes = lanes_of(lattice);
     a.is_split = true;
-    if (lattice->rank == 1 && !lattice->spec.has_shifts && lattice->extents[0] % lanes == 0)
+    int64_t row = lattice->extents[0];
+    if ((lattice->rank == 1 || lattice->spec.is_uniform) && !lattice->spec.has_shifts &&
+        row % lanes == 0)
         return (tw_arrangement){TW_ORDER_BLOCKS, lanes, .is_split = true};
     /* Shifted components come from different rows, so only their own streams are unbroken. */
     bool streams = lattice->spec.has_shifts && lattice->spec.components <= MOST_STREAMS;
-    int64_t row = lattice->extents[0];
-    if (!streams && (double)tw_round_up(row, lanes) >= WASTEFUL_ROW * (double)row &&
-        can_spread(lattice))
+    if (!streams && spreading_pays(lattice))
         return (tw_arrangement){TW_ORDER_LANES, lanes, .is_split = true};
     a.order = 2 * row >= lanes && !streams ? TW_ORDER_ROWS : TW_ORDER_PLANES;
     a.is_padded |= lattice->rank == 1; /* its components are far apart */
@@ -130,7 +147,7 @@ int tw_arrangement_list(const tw_lattice *lattice, tw_arrangement list[TW_MOST_A
     if (!lattice->spec.components && !lattice->spec.has_shifts)
         return count;
     list[count++] = (tw_arrangement){0};
-    if (can_spread(lattice))
+    if (count_spread(lattice))
         list[count++] = (tw_arrangement){TW_ORDER_LANES, lanes, .is_split = true};
     if (lattice->spec.components) {
         bool pads_rows = model.is_padded || lattice->spec.has_shifts;

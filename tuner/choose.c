@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "tuner/batches.h"
 #include "tuner/stencil.h"
 
 enum { POOL = 16, DRAWS = 250, MOVES = 25, FIRST_EFFORT = 12, EASY_STATEMENTS = 2500, MINOR = 6 };
@@ -141,6 +142,8 @@ tw_status tw_choose_attempt(const tw_problem *problem, int attempt, bool is_mino
     tw_space_annotate(&space, &arena);
     bool is_found =
         tw_choose_by_reach(&space, schedule) || tw_choose(&space, &costs, effort, schedule);
+    if (is_found)
+        tw_batch_amend(&space, schedule);
     space.anatomy.group = problem->group;
     tw_arena_release(&arena);
     if (is_found)

@@ -77,7 +77,7 @@ static void repair_sites(const tw_anatomy *anatomy, tw_schedule *s)
     s->prefetch &= ~(TW_PREFETCH_INPUT | TW_PREFETCH_INPUT_AHEAD);
     s->slide = false; /* it would hold more vectors, and registers are what these bodies lack */
     int rows[TW_MAX_AXES];
-    tw_components_list_sites(g, s->box, rows);
+    int row_count = tw_components_list_sites(g, s->box, rows);
     /* The ends of many short rows would each stream a part of a line. */
     int64_t row_bytes =
         count > 1 && g->accesses[0].strides[sorted[0]] == 1
@@ -87,8 +87,8 @@ static void repair_sites(const tw_anatomy *anatomy, tw_schedule *s)
         s->store = TW_STORE_PLAIN;
         s->prefetch = TW_PREFETCH_OUTPUT_AHEAD;
     }
-    for (int k = 0; k < count / 2; k++)
-        s->inner[sorted[k]] = s->outer[sorted[k]] = g->extents[sorted[k]];
+    for (int k = 0; k < row_count / 2; k++)
+        s->inner[rows[k]] = s->outer[rows[k]] = g->extents[rows[k]];
     while (count > 0)
         s->order[at++] = sorted[--count];
     for (int axis = 0; axis < g->axis_count; axis++)

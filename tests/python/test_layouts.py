@@ -248,7 +248,6 @@ def test_the_model_follows_the_spec():
     [
         ({}, True),
         ({"[x+1,y-e[1],1-a]": "[x,y,a]"}, True),
-        ({"Y: 9": "Y: 64"}, False),
         ({"X: 48": "X: 47"}, False),
         ({"periodic": "mirror"}, False),
         ({"y-e[1]": "y-n"}, False),

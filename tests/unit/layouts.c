@@ -1,7 +1,9 @@
 /* Library arrays in a layout, through the C API. tests/python/test_layouts.py checks the kernels.
  */
+#include <limits.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -106,9 +108,64 @@ static void lanes_rotate_on_each_instruction_set(void **state)
     }
 }
 
+static void the_model_weighs_idle_lanes_against_rotations(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *file, *field;
+        int64_t extents[4];
+        const char *layout;
+    } cases[] = {
+        {"wilson", "psi", {8, 8, 8, 10}, "lanes16+split"},
+        {"wilson", "psi", {8, 8, 8, 30}, "rows+split+padded"},
+        {"wilson", "psi", {16, 8, 8, 30}, "lanes16+split"},
+        {"wilson", "psi", {16, 8, 8, 16}, "rows+split+padded"},
+        {"wilson", "psi", {7, 7, 7, 10}, "rows+split+padded"},
+        {"su3", "u", {8, 8, 8, 30}, "lanes16+split"},
+        {"su3", "u", {8, 8, 8, 32}, "blocks16+split"},
+    };
+    for (size_t k = 0; k < sizeof cases / sizeof *cases; k++) {
+        char path[PATH_MAX], name[TW_LAYOUT_BYTES];
+        tw_spec *spec;
+        tw_args *args;
+        tw_array *field;
+        tw_error err;
+        snprintf(path, sizeof path, "%s/specs/lattice/%s.yaml", TW_SOURCE_DIR, cases[k].file);
+        OK(tw_spec_load(path, &spec, &err));
+        OK(tw_args_create(spec, NULL, &args, &err));
+        for (int axis = 0; axis < 4; axis++)
+            OK(tw_args_set_size(args, (char[]){"XYZT"[axis], 0}, cases[k].extents[axis], &err));
+        OK(tw_args_allocate_for(args, cases[k].field,
+                                &(tw_options){.target = "avx512", .untuned = true}, &field, &err));
+        assert_string_equal(tw_array_layout(field, name), cases[k].layout);
+        tw_array_destroy(field);
+        tw_args_destroy(args);
+        tw_spec_destroy(spec);
+    }
+}
+
+static void a_batch_of_small_products_is_not_prefetched(void **state)
+{
+    (void)state;
+    test_problem problem;
+    tw_error err;
+    tw_text source = {0};
+    test_problem_open_example(&problem, "lattice/su3.yaml", NULL,
+                              (int64_t[TEST_MAX_SIZES]){36, 30, 34, 28});
+    tw_settings settings = {.threads = 2, .target = "avx512", .untuned = true};
+    OK(test_problem_plan(&problem, &settings, &err));
+    OK(tw_executable_source(problem.executable, 0, &source, &err));
+    assert_null(strstr(strstr(tw_text_string(&source), "void tw_main"), "prefetch"));
+    tw_text_release(&source);
+    test_problem_close(&problem);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_plan_takes_only_arrays_of_its_layout),
-                                       cmocka_unit_test(lanes_rotate_on_each_instruction_set)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_plan_takes_only_arrays_of_its_layout),
+        cmocka_unit_test(lanes_rotate_on_each_instruction_set),
+        cmocka_unit_test(the_model_weighs_idle_lanes_against_rotations),
+        cmocka_unit_test(a_batch_of_small_products_is_not_prefetched)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
