@@ -19,7 +19,8 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 option(TW_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(TW_PYTHON "Build the Python package, if Python and NumPy are found" ON)
 if(TW_SANITIZE)
-  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+  # Reports need only line numbers.
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()

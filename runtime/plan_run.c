@@ -60,17 +60,17 @@ static inline bool collide(const tw_plan *plan, void *const *data, int a, int b)
 }
 
 /* Marks the inputs that need a copy, and says whether any does. */
-static tw_status find_copies(const tw_plan *plan, void *const *data, bool *copied, bool *any,
-                             tw_error *err)
+static inline tw_status find_copies(const tw_plan *plan, int count, void *const *data, bool *copied,
+                                    bool *any, tw_error *err)
 {
     const tw_slot *slots = plan->slots;
     *any = plan->converts;
-    for (int k = 0; k < plan->slot_count; k++)
+    for (int k = 0; k < count; k++)
         copied[k] = slots[k].converts;
-    for (int output = 0; output < plan->slot_count; output++) {
+    for (int output = 0; output < count; output++) {
         if (!slots[output].is_output)
             continue;
-        for (int other = 0; other < plan->slot_count; other++) {
+        for (int other = 0; other < count; other++) {
             if ((slots[other].is_output && other <= output) || !collide(plan, data, output, other))
                 continue;
             if (slots[other].is_output)
@@ -92,7 +92,7 @@ tw_status tw_plan_check_data(tw_plan *plan, tw_error *err)
     }
     bool copied[plan->slot_count + 1];
     bool any;
-    TW_TRY(find_copies(plan, plan->direct, copied, &any, err));
+    TW_TRY(find_copies(plan, plan->slot_count, plan->direct, copied, &any, err));
     plan->is_direct = complete && !any && !plan->device;
     return TW_OK;
 }
@@ -203,10 +203,9 @@ static tw_status copy_back(const tw_slot *slot, void *original, void *copy, tw_e
     return tw_array_copy(&to, &from, slot->argument.name, err);
 }
 
-static tw_status launch_on_copies(tw_plan *plan, void *const *found, const bool *copied,
+static tw_status launch_on_copies(tw_plan *plan, int count, void *const *found, const bool *copied,
                                   tw_error *err)
 {
-    int count = plan->slot_count;
     void *data[plan->program->tensor_count + 1];
     memcpy(data, found, sizeof data);
     input_copy copies[count + 1];
@@ -302,9 +301,8 @@ tw_status tw_plan_run_with(tw_plan *plan, void *const *data, tw_array *const *ar
         TW_TRY(check_alignment(&plan->slots[k], found[k], err));
     }
     bool copied[count + 1];
-    memset(copied, 0, sizeof copied);
     bool any;
-    TW_TRY(find_copies(plan, found, copied, &any, err));
+    TW_TRY(find_copies(plan, count, found, copied, &any, err));
     if (plan->device) {
         TW_TRY(get_ready(plan, err));
         return tw_plan_launch(plan, &(tw_sources){found, residences, copied, arrays && any}, stream,
@@ -315,7 +313,7 @@ tw_status tw_plan_run_with(tw_plan *plan, void *const *data, tw_array *const *ar
     for (int k = 0; (plan->has_arrays || arrays) && k < count; k++)
         TW_TRY(fetch_array(plan, residences[k], plan->slots[k].use | (arrays && any ? TW_READS : 0),
                            err));
-    return any ? launch_on_copies(plan, found, copied, err) : launch(plan, found, 0, err);
+    return any ? launch_on_copies(plan, count, found, copied, err) : launch(plan, found, 0, err);
 }
 
 tw_status tw_plan_run_on_stream(tw_plan *plan, void *const *data, void *stream, tw_error *err)
