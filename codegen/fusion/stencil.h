@@ -95,6 +95,9 @@ void tw_stencil_cut(tw_stencil *s, const tw_fusion_options *options);
 /* Makes every choice. False if the statement is best left as it is. */
 bool tw_stencil_choose(tw_stencil *s, const tw_fusion_options *options);
 
+const char *tw_layer_name(const tw_layer *layer);
+void tw_stencil_describe(tw_arena *arena, const tw_stencil *s, tw_fusion *fusion);
+
 /* Appends what replaces the statement to `draft`, and lines for `explain` to `fusion`. */
 void tw_stencil_build(tw_maker *maker, const tw_stencil *s, const tw_fusion_options *options,
                       tw_draft *draft, tw_fusion *fusion);

@@ -2,9 +2,6 @@
  *
  * Every tile has the same shape, and so the same kernels: the last along an index is moved back to
  * end where that does, and only its final assignment leaves out what the one before has written. */
-#include <inttypes.h>
-#include <math.h>
-
 #include "base/numbers.h"
 #include "codegen/fusion/multiples.h"
 #include "codegen/fusion/stencil.h"
@@ -95,13 +92,6 @@ static const tw_expr *redirect(tw_copier *copier, tw_context context, const tw_e
     return tw_maker_expr(b->maker, read);
 }
 
-static const char *name_of(const tw_layer *layer)
-{
-    if (!layer->stage)
-        return layer->read->tensor->name;
-    return layer->stage->target ? layer->stage->target->name : layer->stage->name;
-}
-
 static box whole_box(const tw_stencil *s, const tw_layer *layer)
 {
     box whole;
@@ -144,7 +134,7 @@ static const tw_expr **open_box(builder *b, const tw_layer *layer, const box *pa
         if (layer->stage)
             tw_context_bind(m, context, layer->stage->indices[k], subscripts[k]);
     }
-    *stage = (tw_stage){name_of(layer), .index_count = layer->rank, .indices = indices};
+    *stage = (tw_stage){tw_layer_name(layer), .index_count = layer->rank, .indices = indices};
     return subscripts;
 }
 
@@ -225,7 +215,8 @@ static void make_tensor(builder *b, int n, box kept)
         b->places[n].firsts[k] -= ahead;
         extents[rank - 1] = tw_round_up(kept.lengths[k] + ahead, s->lanes);
     }
-    tw_tensor *tensor = tw_maker_tensor(b->maker, name_of(layer), layer->read->type, rank, extents);
+    tw_tensor *tensor =
+        tw_maker_tensor(b->maker, tw_layer_name(layer), layer->read->type, rank, extents);
     tensor->is_private = tensor->is_fleeting = true;
     tensor->is_gradual = layer->sliced != TW_NONE && !is_thin(b, n);
     b->places[n].tensor = tensor;
@@ -371,40 +362,6 @@ static void add_write_back(builder *b, tw_draft *draft)
     add(b, draft, tw_maker_statement(b->maker, stage));
 }
 
-static const char *list_lengths(tw_arena *arena, const int64_t *lengths, int count)
-{
-    const char *text = "";
-    for (int k = 0; k < count; k++)
-        text = tw_arena_format(arena, "%s%s%" PRId64, text, k ? " x " : "", lengths[k]);
-    return text;
-}
-
-static void describe(tw_arena *arena, const tw_stencil *s, tw_fusion *fusion)
-{
-    const char *reason =
-        s->saving == 0 ? "drawn at random"
-        : isinf(s->saving)
-            ? "inlined, its temporaries would be too large for a kernel"
-            : tw_arena_format(arena, "inlined, its temporaries would be %.2g times the work",
-                              s->saving);
-    const char *note =
-        tw_arena_format(arena, "tiled %.40s in tiles of %s with halos: %s", s->stage->target->name,
-                        list_lengths(arena, s->blocks, s->stage->index_count), reason);
-    TW_PUSH(arena, fusion->notes, fusion->note_count, note);
-    for (const tw_layer *layer = s->layers; layer->read; layer++) {
-        if (!layer->is_stored)
-            continue;
-        int n = (int)(layer - s->layers);
-        box kept = kept_box(s, n);
-        note = tw_arena_format(arena, "  %.40s: %s, in %s of %s %s", name_of(layer),
-                               layer->stage ? "computed once" : "copied with its ghost cells",
-                               layer->leader == n ? "tiles" : "slices",
-                               list_lengths(arena, kept.lengths, layer->rank),
-                               tw_types[layer->read->type].name);
-        TW_PUSH(arena, fusion->notes, fusion->note_count, note);
-    }
-}
-
 void tw_stencil_build(tw_maker *m, const tw_stencil *s, const tw_fusion_options *options,
                       tw_draft *draft, tw_fusion *fusion)
 {
@@ -416,16 +373,19 @@ void tw_stencil_build(tw_maker *m, const tw_stencil *s, const tw_fusion_options 
     const tw_made_index *tile = tw_maker_range(m, "tile", tiles);
     make_origins(b, tile->use);
     tw_draft body = {0};
-    for (int n = 0; n < s->count; n++)
+    bool has_slices = false; /* outside a loop over tiles, theirs would be taken for time loops */
+    for (int n = 0; n < s->count; n++) {
+        has_slices |= s->layers[n].sliced != TW_NONE;
         if (s->layers[n].leader == n)
             add_led(b, &body, n);
+    }
     for (int k = last->rank - 1; k >= 0; k--)
         body = b->origins[k] ? wrap(b, body, b->origins[k], false) : body;
-    if (tiles > 1)
+    if (tiles > 1 || has_slices)
         body = wrap(b, body, &tile->index, !tw_target_is_gpu(options->target));
     for (int k = 0; k < body.count; k++)
         add(b, draft, body.statements[k]);
     if (b->new_values)
         add_write_back(b, draft);
-    describe(m->arena, s, fusion);
+    tw_stencil_describe(m->arena, s, fusion);
 }

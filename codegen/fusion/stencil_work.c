@@ -1,4 +1,6 @@
-/* Estimates the kernels of a stencil's stored layers, in operations on one element. */
+/* Estimates the kernels of a stencil's stored layers, in operations on one element.
+ *
+ * Each kernel pays to fetch what it reads; but in a plain stencil, a layer pays for that once. */
 #include <math.h>
 
 #include "base/numbers.h"
@@ -81,7 +83,8 @@ static bool visit_place(expansion *e, struct place at, double times, bool is_sum
     e->shifts_ghosts |= shifts && !layer->is_stored && tw_layer_has_ghosts(layer);
     if (layer->stage && !layer->is_stored)
         return true;
-    double moves = times * LOAD_WORK + (is_fetched ? 0 : move_work(e->stencil, at.layer));
+    double moves = times * LOAD_WORK +
+                   (is_fetched || e->stencil->is_plain ? 0 : move_work(e->stencil, at.layer));
     e->work += moves;
     e->moves += moves;
     return false;
@@ -166,7 +169,7 @@ static void weigh_kernel(tw_stencil *s, int n, bool is_alone)
     layer->kernel_work = work + move_work(s, n);
     if (!layer->stage) /* its source */
         layer->kernel_work += FAR_WORK + MEMORY_WORK;
-    if (!layer->read) /* a later statement fetches it */
+    if (!layer->read || s->is_plain) /* it is fetched once */
         layer->kernel_work += FAR_WORK;
 }
 
@@ -206,7 +209,7 @@ double tw_stencil_weigh(tw_stencil *s)
         if (layer->is_stored)
             weigh_kernel(s, n, is_alone);
         else if (tw_layer_has_ghosts(layer)) /* it comes from main memory all the same */
-            work += share * MEMORY_WORK;
+            work += share * (MEMORY_WORK + (s->is_plain ? FAR_WORK : 0));
         work += share * layer->kernel_work;
     }
     return work;
