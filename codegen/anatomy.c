@@ -172,8 +172,7 @@ typedef enum { FOR_OFFSET, FOR_CHOICE, FOR_VALUE } purpose;
 
 static void find_purposes(const tw_anatomy *anatomy, const bool *is_regular, purpose *purposes)
 {
-    for (int n = 0; n <= anatomy->root; n++)
-        purposes[n] = n == anatomy->root ? FOR_VALUE : FOR_OFFSET;
+    purposes[anatomy->root] = FOR_VALUE;
     for (int n = anatomy->root; n >= 0; n--) {
         const tw_node *node = &anatomy->group->nodes[n];
         purpose first = node->kind == TW_NODE_GATHER ? FOR_OFFSET : FOR_CHOICE;
@@ -189,7 +188,9 @@ static void find_purposes(const tw_anatomy *anatomy, const bool *is_regular, pur
  * end can go, and on a processor the stages that they crowded out come after. */
 static void pass_over_indices(tw_anatomy *anatomy, const bool *is_stage, const bool *is_regular)
 {
+    assert(anatomy->root >= 0);
     purpose purposes[anatomy->root + 1];
+    memset(purposes, 0, sizeof purposes);
     find_purposes(anatomy, is_regular, purposes);
     tw_reused *stages = anatomy->stages;
     int most = anatomy->stage_count, least = anatomy->root + 1;

@@ -37,9 +37,9 @@ typedef struct {
     const char *name;         /* of the instruction set: avx512, avx2, neon, generic or sm_NN */
     const char *const *flags; /* what the compiler needs for it; ends with NULL */
     char machine[128];        /* the processor model; with `name`, it names tuning results */
-    bool runs_here;
     int vector_bytes;
     int registers; /* vector registers */
+    bool runs_here;
     bool has_fma;
     bool has_adders;        /* additions have pipes of their own, beside those that multiply */
     bool has_masks;         /* a load or store of some lanes costs about as much as a whole one */

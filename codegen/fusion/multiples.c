@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 
 enum {
+    RECENT = 1024,      /* shared nodes that are counted once */
     LARGEST_FACTOR = 5, /* every sum on the way to it but the last is exact */
     LEAST_PRODUCTS = 24 /* a shorter formula waits for memory */
 };
@@ -30,13 +31,13 @@ static int match_multiple(const tw_expr *expr, const tw_expr **element)
 typedef struct {
     int products, multiples;
     int sums; /* that no product is fused into */
-    const tw_expr *recent[1024];
+    const tw_expr *recent[RECENT];
 } tally;
 
 static bool count(void *context, const tw_expr *expr)
 {
     tally *t = context;
-    const tw_expr **seen = &t->recent[expr->id % TW_COUNT(t->recent)], *element;
+    const tw_expr **seen = &t->recent[expr->id % RECENT], *element;
     if (*seen == expr || expr->op <= TW_OP_REDUCE || !is_real(expr))
         return false;
     *seen = expr;
