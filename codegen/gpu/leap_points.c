@@ -82,7 +82,7 @@ tw_rounds tw_leaper_find_rounds(const tw_leaper *t, const tw_leap_step *step)
           end = tw_ir_variable(ir, make_vector(ir, 0));
     tw_id round = tw_ir_loop(ir, tw_ir_int(ir, 0), all);
     tw_id exists = enter_point(step, tw_ir_add_scaled(ir, t->thread, round, ir->threads), &f);
-    element e;
+    element e = {0};
     for (int n = 0; n < step->group->node_count; n++)
         if (find_touched(t, step, &f, n, &e) != TW_NONE)
             touches = tw_ir_add_scaled(ir, touches, e.is_held, 1);
@@ -149,7 +149,7 @@ void tw_leaper_visit_points(const tw_leaper *t, const tw_leap_step *step, tw_rou
     tw_id round = tw_ir_loop(ir, rounds.first, rounds.end);
     tw_ir_pin_loads(ir);
     enter_point(step, tw_ir_add_scaled(ir, t->thread, round, ir->threads), &f);
-    element e;
+    element e = {0};
     for (int r = 0; step->kind == TW_LEAP_SOURCE && r < step->result_count; r++) {
         find_touched(t, step, &f, step->results[r].node, &e);
         scatter(t, step, &f, &step->group->nodes[step->results[r].node], &e);

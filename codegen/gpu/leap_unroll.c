@@ -36,7 +36,7 @@ static void add_digit(tw_leap_unrolling *how, int owner, tw_leap_digit digit)
 bool tw_leap_sweep_digits(const tw_leap_field *field, tw_leap_unrolling *how)
 {
     const tw_group *g = &how->step->group;
-    int64_t offset = g->accesses[0].offset, starts[TW_MAX_RANK];
+    int64_t offset = g->accesses[0].offset, starts[TW_MAX_RANK] = {0};
     for (int d = field->digit_count - 1; d >= 0; offset %= field->digits[d--].stride)
         starts[d] = offset / field->digits[d].stride;
     TW_EACH_AXIS (axis, g->parallel) {

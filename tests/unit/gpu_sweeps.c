@@ -13,8 +13,10 @@ static void expect_a_plain_body(const tw_text *spec, const char *source)
     const char *end = strstr(strstr(source, " tw_main("), "}\n"), *body;
     while (end && end[-1] != ' ')
         end = strstr(end + 1, "}\n");
-    if (!end || !strstr(end, ") {\n"))
+    if (!end || !strstr(end, ") {\n")) {
         fail_msg("only one body for\n%s", tw_text_string(spec));
+        return;
+    }
     for (body = end; strncmp(body, ") {\n", 4) != 0;)
         body--;
     static const char *const tests[] = {" < ", " > ", " == ", " != ", " ? "};

@@ -43,7 +43,7 @@ static bool check(const test_stencil *s, const char *target)
     return leaps;
 }
 
-/* A quick run takes the one with the longest formulas for its time. */
+/* A quick run takes only Riemann, whose formulas are as long as Euler's in fewer kernels. */
 static void shipped_specs_do_not_spill(void **state)
 {
     (void)state;

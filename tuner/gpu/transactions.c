@@ -44,7 +44,8 @@ static int list_offsets(const tw_deal *deal, const int64_t *strides, int sample,
         int lanes = (int)tw_min(tw_min(line->lanes, TW_WARP / count),
                                 tw_divide_up(line->volume - first, line->run));
         /* Along the first axis the lanes are evenly spaced, which saves most divisions. */
-        int64_t offset = 0, own[TW_WARP], step = strides[line->axes[0]] * line->box[0] * line->run;
+        int64_t offset = 0, own[TW_WARP] = {0},
+                step = strides[line->axes[0]] * line->box[0] * line->run;
         for (int lane = 0, left = 0; lane < lanes; lane++, left -= line->run) {
             int number = first + lane * line->run;
             offset = left > 0 ? offset + step : tw_line_offset(line, number, strides);
@@ -75,7 +76,7 @@ tw_transaction tw_transaction_of(const tw_block_shape *shape, const tw_deal *dea
     int size = element_bytes(g, a);
     int elements = 0, sectors = 0, lines = 0;
     for (int sample = 0; sample < SAMPLES; sample++) {
-        int64_t start = a->offset, offsets[TW_WARP];
+        int64_t start = a->offset, offsets[TW_WARP] = {0};
         TW_EACH_AXIS (axis, g->parallel | g->reduced)
             start += a->strides[axis] * tw_min(sample * tile[axis], g->extents[axis] - tile[axis]);
         int count = list_offsets(deal, a->strides, sample, start, offsets);
