@@ -114,7 +114,9 @@ void tw_edges_load(tw_scalars *s, int n, tw_bundle *values)
                 (tw_whence){own[slot].base, own[slot].offset + site->layout.imaginary};
     }
     int requests = count * parts * vectors;
-    bool is_long = pitch * tw_buffer_reals(&g->buffers[g->accesses[access].buffer]) >= ir->lanes;
+    bool is_long =
+        tw_min(pitch, ir->lanes) * tw_buffer_reals(&g->buffers[g->accesses[access].buffer]) >=
+        ir->lanes;
     tw_id *loaded = is_long ? tw_records_load(s->frame, site, sources, requests) : NULL;
     if (!loaded)
         loaded = tw_sources_load(s->frame, site, sources, requests, pitch == 1 && count > 1);
