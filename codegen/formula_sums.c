@@ -1,0 +1,152 @@
+/* The reductions of a formula: a box's running totals, and the loops of inner ones. */
+#include "codegen/formula_walk.h"
+#include "codegen/graph.h"
+
+enum { SHORT_CHAIN = 1024 };
+
+static uint32_t all_lanes(const tw_ir *ir)
+{
+    return (1U << ir->lanes) - 1;
+}
+
+/* `value`, but for the lanes in `kept`, which are those of `old`. */
+static tw_id keep_lanes(tw_ir *ir, tw_id value, tw_id old, uint32_t kept)
+{
+    if (!kept || kept == all_lanes(ir))
+        return kept ? old : value;
+    int64_t picks[ir->lanes];
+    for (int l = 0; l < ir->lanes; l++)
+        picks[l] = kept >> l & 1 ? ir->lanes + l : l;
+    return tw_ir_shuffle(ir, value, old, picks);
+}
+
+static void assign(tw_ir *ir, tw_id variable, tw_id old, tw_id value, uint32_t kept)
+{
+    tw_ir_set(ir, variable, keep_lanes(ir, value, old, kept));
+}
+
+static void accumulate(tw_walk *w, tw_spot *at, tw_op reducer, int n, tw_bundle variables,
+                       const uint32_t *kept)
+{
+    int count = at->frame.vector_count;
+    tw_bundle old = tw_totals_get(w->ir, variables, count);
+    tw_bundle sums = tw_walk_combine(w, at, reducer, old, n, true);
+    for (int v = 0; v < count; v++) {
+
+        assign(w->ir, variables.real[v], old.real[v], tw_bundle_at(sums, v).real,
+               kept ? kept[v] : 0);
+        if (variables.imag)
+            assign(w->ir, variables.imag[v], tw_bundle_at(old, v).imag, tw_bundle_at(sums, v).imag,
+                   kept ? kept[v] : 0);
+    }
+}
+
+/* Loops over `axes` with the last of them fastest, adding each term to `variables`. */
+static void loop_terms(tw_walk *w, tw_frame frame, const tw_node *node, tw_axes axes, bool unrolled,
+                       tw_bundle variables)
+{
+    if (!axes) {
+        accumulate(w, tw_walk_spot(w, &frame), node->op, node->args[0], variables, NULL);
+        return;
+    }
+    int axis = __builtin_ctzll(axes);
+    for (int64_t c = 0; c < (unrolled ? w->formulas->group->extents[axis] : 1); c++) {
+        tw_id first = tw_ir_int(w->ir, c);
+        frame.origin[axis] =
+            unrolled ? first : tw_ir_loop(w->ir, first, w->formulas->extents[axis]);
+        loop_terms(w, frame, node, axes & (axes - 1), unrolled, variables);
+        if (!unrolled)
+            tw_ir_close(w->ir);
+    }
+}
+
+/* A long sum is taken in short chains, whose totals are added in double precision. */
+static void loop_chains(tw_walk *w, tw_frame frame, const tw_node *node, tw_axes axes,
+                        tw_bundle wide)
+{
+    tw_ir *ir = w->ir;
+    int axis = __builtin_ctzll(axes), count = frame.vector_count;
+    tw_axes rest = axes & (axes - 1);
+    int64_t step = SHORT_CHAIN / tw_axes_volume(w->formulas->group->extents, rest);
+    tw_id zero = tw_ir_int(ir, 0), extent = w->formulas->extents[axis];
+    if (step == 0) {
+        frame.origin[axis] = tw_ir_loop(ir, zero, extent);
+        loop_chains(w, frame, node, rest, wide);
+        tw_ir_close(ir);
+        return;
+    }
+    tw_id chains = tw_ir_scalar_by(ir, TW_IR_DIVIDE, tw_ir_offset(ir, extent, step - 1), step);
+    tw_id first = tw_ir_add_scaled(ir, zero, tw_ir_loop(ir, zero, chains), step);
+    tw_bundle chain = tw_totals_declare(ir, TW_OP_ADD, node->type, count);
+    frame.origin[axis] =
+        tw_ir_loop(ir, first, tw_ir_scalar(ir, TW_IR_LEAST, tw_ir_offset(ir, first, step), extent));
+    loop_terms(w, frame, node, rest, false, chain);
+    tw_ir_close(ir);
+    tw_bundle sums = tw_bundle_convert(ir, tw_totals_get(ir, chain, count), count, TW_C128);
+    tw_bundle old = tw_totals_get(ir, wide, count);
+    for (int v = 0; v < count; v++) {
+        tw_ir_set(ir, wide.real[v], tw_ir_apply(ir, TW_OP_ADD, old.real[v], sums.real[v]));
+        if (wide.imag)
+            tw_ir_set(ir, wide.imag[v], tw_ir_apply(ir, TW_OP_ADD, old.imag[v], sums.imag[v]));
+    }
+    tw_ir_close(ir);
+}
+
+/* The lanes go in step, as far as the longest of their counts. */
+static TW_OWN_FRAME tw_bundle reduce_ragged(tw_walk *w, tw_spot *at, const tw_node *node)
+{
+    tw_ir *ir = w->ir;
+    tw_frame frame = at->frame;
+    tw_bundle counts = tw_walk_evaluate(w, at, node->args[1]);
+    tw_id zero = tw_ir_constant(ir, (tw_value){.type = TW_I64}), most = zero;
+    for (int v = 0; v < frame.vector_count; v++) {
+        tw_id own = keep_lanes(ir, zero, counts.real[v], tw_frame_mask(&frame, v));
+        most = v ? tw_ir_apply(ir, TW_OP_MAX, most, own) : own;
+    }
+    tw_bundle variables = tw_totals_declare(ir, node->op, node->type, frame.vector_count);
+    frame.origin[__builtin_ctzll(node->over)] = tw_ir_loop(
+        ir, tw_ir_int(ir, 0), tw_ir_greatest(ir, most, all_lanes(ir), node->constant.integer));
+    loop_terms(w, frame, node, 0, false, variables);
+    tw_ir_close(ir);
+    return tw_totals_get(ir, variables, frame.vector_count);
+}
+
+static TW_OWN_FRAME tw_bundle reduce_box(tw_walk *w, tw_spot *at, const tw_node *node)
+{
+    int count = at->frame.vector_count;
+    int64_t terms = tw_axes_volume(w->formulas->group->extents, node->over), known;
+    bool is_long = terms > SHORT_CHAIN && node->op == TW_OP_ADD && !tw_type_is_integer(node->type);
+    tw_type type = !is_long ? node->type : tw_type_is_complex(node->type) ? TW_C128 : TW_F64;
+    tw_bundle variables = tw_totals_declare(w->ir, node->op, type, count);
+    bool unrolled = terms <= TW_UNROLLED_TERMS &&
+                    tw_ir_is_int(w->ir, w->formulas->extents[__builtin_ctzll(node->over)], &known);
+    if (is_long)
+        loop_chains(w, at->frame, node, node->over, variables);
+    else
+        loop_terms(w, at->frame, node, node->over, unrolled, variables);
+    return tw_bundle_convert(w->ir, tw_totals_get(w->ir, variables, count), count, node->type);
+}
+
+/* The IR moves only values out of loops, so a reduction that they do not change is made first. */
+tw_bundle tw_walk_reduce(tw_walk *w, tw_spot *at, const tw_node *node)
+{
+    const tw_group *g = w->formulas->group;
+    tw_bundle *outer = w->hoisted, *hoisted = TW_NEW(w->ir->arena, tw_bundle, g->node_count);
+    bool *live = TW_NEW(w->ir->arena, bool, g->node_count);
+    tw_graph_mark(g, node->args[0], live);
+    for (int n = 0; n <= node->args[0]; n++)
+        if (live[n] && g->nodes[n].kind == TW_NODE_REDUCE && !(g->nodes[n].uses & ~node->uses) &&
+            !tw_node_scatters(g, n))
+            hoisted[n] = tw_walk_evaluate(w, at, n);
+    w->hoisted = hoisted;
+    tw_bundle total = (node->args[1] == TW_NONE ? reduce_box : reduce_ragged)(w, at, node);
+    w->hoisted = outer;
+    return total;
+}
+
+void tw_formula_accumulate(const tw_formulas *formulas, const tw_frame *frame, tw_op reducer,
+                           int node, tw_bundle variables, const uint32_t *kept)
+{
+    tw_walk w = {.formulas = formulas, .ir = formulas->ir};
+    accumulate(&w, tw_walk_spot(&w, frame), reducer, node, variables, kept);
+}
