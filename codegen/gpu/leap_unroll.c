@@ -199,7 +199,7 @@ static int copy_operation(unroller *u, place *p, const tw_node *old)
                                  node.type);
         is_known &= is_integer(u, node.args[i]);
     }
-    if (is_known && node.op != TW_OP_IF && !tw_value_apply(node.op, node.type, args, &value))
+    if (is_known && node.op >= TW_OP_CAST && !tw_value_apply(node.op, node.type, args, &value))
         return tw_graph_constant(&u->graph, value);
     if (node.kind == TW_NODE_GATHER || node.kind == TW_NODE_SCATTER) {
         bool scatters = node.kind == TW_NODE_SCATTER;
