@@ -31,7 +31,8 @@ tw_schedule tw_step_schedule(const tw_compiled_step *step, const tw_schedule *ch
 {
     if (!step->whole)
         return *chosen;
-    return tw_time_tiles_schedule(chosen, step->whole, step->windowed, step->problem.target);
+    return tw_time_tiles_schedule(chosen, step->problem.group, step->whole, step->windowed,
+                                  step->problem.target);
 }
 
 size_t tw_step_scratch_bytes(const tw_compiled_step *step)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "codegen/components.h"
 
 enum {
     LEAST_DEPTH = 4,
@@ -173,14 +174,25 @@ tw_group tw_time_tiles_crop(const tw_time_tiles *tiles, const tw_time_step *step
     return cropped;
 }
 
-tw_schedule tw_time_tiles_schedule(const tw_schedule *schedule, const tw_group *whole,
-                                   tw_axes windowed, const tw_target *target)
+static double count_bytes(const tw_group *group)
+{
+    double read, written;
+    tw_group_bytes(group, &read, &written);
+    return read + written;
+}
+
+tw_schedule tw_time_tiles_schedule(const tw_schedule *schedule, const tw_group *cropped,
+                                   const tw_group *whole, tw_axes windowed, const tw_target *target)
 {
     tw_schedule s = *schedule;
     s.threads = s.split = 1;
     s.store = TW_STORE_PLAIN;
     s.join = false;
     s.windowed = windowed;
+    /* Tuning runs one tile over and over, so it cannot see what a cold one gains by this. */
+    if (count_bytes(whole) > (double)target->cache_bytes[2] && !tw_group_components(whole) &&
+        count_bytes(cropped) > 2.0 * (double)target->cache_bytes[1])
+        s.prefetch |= TW_PREFETCH_INPUT_AHEAD;
     TW_EACH_AXIS (axis, whole->parallel) {
         s.outer[axis] = whole->extents[axis];
         s.inner[axis] = tw_min(tw_round_up(s.inner[axis], s.box[axis]), s.outer[axis]);

@@ -41,7 +41,8 @@ tw_group tw_time_tiles_crop(const tw_time_tiles *tiles, const tw_time_step *step
                             const tw_group *group);
 
 /* Turns a schedule of the cropped group into one of the whole that runs on windows. */
-tw_schedule tw_time_tiles_schedule(const tw_schedule *schedule, const tw_group *whole,
-                                   tw_axes windowed, const tw_target *target);
+tw_schedule tw_time_tiles_schedule(const tw_schedule *schedule, const tw_group *cropped,
+                                   const tw_group *whole, tw_axes windowed,
+                                   const tw_target *target);
 
 #endif

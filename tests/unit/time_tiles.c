@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "runtime/time_tiles.h"
 #include "tests/support/sandbox.h"
+#include "tests/support/step.h"
 
 static const char declarations[] = "tensors:\n"
                                    "  u: f64[64, 64]\n  v: f64[64, 64]\n  w: f64[64, 64] temp\n"
@@ -128,6 +129,25 @@ static void tuned_tiles_are_remembered(void **state)
     test_problem_close(&l.problem);
 }
 
+static void a_large_tile_prefetches_whatever_tuning_found(void **state)
+{
+    (void)state;
+    test_step step;
+    test_step_open(&step, "u: f64[64, 64] zero | v: f64[64, 64]", "v[i,j] = u[i-1,j] + u[i,j+1]");
+    tw_group tile = *step.group;
+    tile.extents[0] = 16;
+    tw_schedule tuned = tw_schedule_default(&tile);
+    tw_target target;
+    assert_int_equal(tw_target_find("avx512", &target, NULL), TW_OK);
+    for (int is_large = 0; is_large < 2; is_large++) {
+        target.cache_bytes[1] = is_large ? 1 << 11 : 1 << 20;
+        target.cache_bytes[2] = 1 << 13;
+        tw_schedule s = tw_time_tiles_schedule(&tuned, &tile, step.group, TW_AXIS(0), &target);
+        assert_int_equal(s.prefetch != 0, is_large);
+    }
+    test_problem_close(&step.problem);
+}
+
 static void stored_tiles_are_checked(void **state)
 {
     (void)state;
@@ -144,10 +164,12 @@ static void stored_tiles_are_checked(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(explain_says_why_a_loop_is_not_tiled),
-                                       cmocka_unit_test(loops_copy_nothing_and_add_at_most_a_field),
-                                       cmocka_unit_test(a_receiver_may_lie_outside),
-                                       TEST_IN_SANDBOX(tuned_tiles_are_remembered),
-                                       cmocka_unit_test(stored_tiles_are_checked)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(explain_says_why_a_loop_is_not_tiled),
+        cmocka_unit_test(loops_copy_nothing_and_add_at_most_a_field),
+        cmocka_unit_test(a_receiver_may_lie_outside),
+        TEST_IN_SANDBOX(tuned_tiles_are_remembered),
+        cmocka_unit_test(a_large_tile_prefetches_whatever_tuning_found),
+        cmocka_unit_test(stored_tiles_are_checked)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
