@@ -125,8 +125,9 @@ struct tw_stage {
     const tw_index *const *indices;
     const tw_expr *value;
 
-    bool bounded;  /* a temporary that may be read only inside its indices' ranges */
-    bool is_cheap; /* fusion has found that its shifted reads are best computed apart */
+    bool bounded;             /* a temporary that may be read only inside its indices' ranges */
+    bool is_cheap;            /* fusion has found that its shifted reads are best computed apart */
+    const tw_stage *original; /* fusion copied it from this, which another statement still reads */
 
     /* A temporary's indices, and the subscripts of its reads, are in an order that suits their
      * ranges. For printing, this gives the place among them of each axis as it was written. */

@@ -82,6 +82,8 @@ static void copy_formula(finisher *f, tw_context context, tw_statement *statemen
     tw_stage stage = *statement->stage;
     if (stage.id < f->survey->program->stage_count && f->survey->stages[stage.id].kept)
         stage.value = f->survey->stages[stage.id].kept;
+    if (stage.original && f->copies[stage.original->id])
+        stage.original = f->copies[stage.original->id];
     copy_indices(c, &context, &stage);
     stage.value = tw_copy_expr(c, context, stage.value);
     stage.condition = tw_copy_expr(c, context, stage.condition);

@@ -313,7 +313,10 @@ bool tw_stencil_find(tw_arena *arena, tw_survey *survey, const tw_stage *stage, 
         /* Another statement might add its terms in another order. */
         const tw_facts *facts = &survey->stages[layer->stage->id];
         f.has_failed |= layer->read && facts->has_reduction && facts->reads != layer->reads;
+        layer->is_shared |= layer->read && facts->reads != layer->reads;
         tw_visit_expr(layer->stage->value, measure, &f);
+        for (int k = 0; k < layer->link_count; k++)
+            s->layers[layer->links[k].layer].is_shared |= layer->is_shared;
     }
     return !f.has_failed;
 }

@@ -33,6 +33,7 @@ typedef struct {
     unsigned picks; /* its axes whose index picks from a list in its own formula */
     double work;    /* of that formula for one element, without its links */
     int reads;
+    bool is_shared; /* another statement also computes it, for itself or for a later stage */
     int link_count;
     tw_link *links;
 

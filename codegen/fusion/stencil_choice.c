@@ -138,21 +138,12 @@ static void join_rows(tw_stencil *s, const tw_view *views)
         order_axes(s, &s->layers[n], views);
 }
 
-/* A temporary that another statement also computes, for itself or for a later stage, must round as
- * it does there. */
+/* A shared temporary must round as it does in the other statement. */
 static void choose_multiples(tw_stencil *s, bool is_drawn)
 {
-    bool is_shared[TW_MAX_LAYERS] = {0};
-    for (int n = s->count - 1; n >= 0; n--) {
-        tw_layer *layer = &s->layers[n];
-        if (!layer->stage)
-            continue;
-        is_shared[n] |= layer->read && s->survey->stages[layer->stage->id].reads != layer->reads;
-        for (int k = 0; k < layer->link_count; k++)
-            is_shared[layer->links[k].layer] |= is_shared[n];
-        layer->adds_multiples =
-            !is_shared[n] && (is_drawn || tw_multiples_pay(layer->stage->value));
-    }
+    for (tw_layer *layer = s->layers; layer < s->layers + s->count; layer++)
+        layer->adds_multiples = layer->stage && !layer->is_shared &&
+                                (is_drawn || tw_multiples_pay(layer->stage->value));
 }
 
 static bool draw(tw_stencil *s, const tw_fusion_options *options)

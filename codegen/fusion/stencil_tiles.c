@@ -151,6 +151,38 @@ static const tw_expr **in_new_values(builder *b, const tw_expr *const *subscript
     return moved;
 }
 
+static const tw_expr *copy_formula(builder *b, const tw_layer *layer, tw_context context)
+{
+    const tw_expr *value = tw_copy_expr(&b->copier, context, layer->stage->value);
+    return layer->adds_multiples ? tw_multiples_rewrite(b->maker, value) : value;
+}
+
+static const tw_stage *define(builder *b, tw_draft *draft, const tw_layer *layer, const box *part)
+{
+    tw_stage stage;
+    tw_context context = {0};
+    open_box(b, layer, part, &stage, &context);
+    stage.value = copy_formula(b, layer, context);
+    stage.is_cheap = true;
+    stage.original = layer->is_shared ? layer->stage : NULL;
+    add(b, draft, tw_maker_statement(b->maker, stage));
+    return draft->statements[draft->count - 1].stage;
+}
+
+/* An assignment's own formula may be rounded otherwise than a temporary's, so that of a shared
+ * layer stays in one. */
+static const tw_expr *read_copy(builder *b, const tw_layer *layer, const tw_stage *copy,
+                                const tw_stage *reader)
+{
+    const tw_expr **point = TW_NEW(b->maker->arena, const tw_expr *, layer->rank);
+    for (int k = 0; k < layer->rank; k++)
+        point[k] = tw_maker_affine(b->maker, &(tw_affine){0, 1, {{reader->indices[k], 1}}});
+    tw_expr read = *layer->read;
+    read.args = point;
+    read.stage = copy;
+    return tw_maker_expr(b->maker, read);
+}
+
 static void add_box(builder *b, tw_draft *draft, int n, const box *part)
 {
     const tw_layer *layer = &b->stencil->layers[n];
@@ -158,9 +190,8 @@ static void add_box(builder *b, tw_draft *draft, int n, const box *part)
     tw_context context = {0};
     const tw_expr **subscripts = open_box(b, layer, part, &stage, &context);
     if (layer->stage) {
-        stage.value = tw_copy_expr(&b->copier, context, layer->stage->value);
-        if (layer->adds_multiples)
-            stage.value = tw_multiples_rewrite(b->maker, stage.value);
+        stage.value = layer->is_shared ? read_copy(b, layer, define(b, draft, layer, part), &stage)
+                                       : copy_formula(b, layer, context);
     } else {
         tw_expr read = *layer->read;
         read.args = subscripts;
@@ -168,8 +199,7 @@ static void add_box(builder *b, tw_draft *draft, int n, const box *part)
     }
     if (layer->read) {
         stage.target = b->places[n].tensor;
-        stage.is_cheap = !stage.target;
-        stage.subscripts = stage.target ? localise(b, n, subscripts) : NULL;
+        stage.subscripts = localise(b, n, subscripts);
     } else if (b->new_values) {
         stage.target = b->new_values;
         stage.subscripts = in_new_values(b, subscripts);
@@ -233,8 +263,7 @@ static void add_layer(builder *b, tw_draft *draft, int n)
         make_tensor(b, n, kept_box(b->stencil, n));
         add_components(b, draft, n, part, layer->takes_sites ? 0 : layer->components);
     } else if (layer->stage) {
-        add_box(b, draft, n, &part);
-        at->stage = draft->statements[draft->count - 1].stage;
+        at->stage = define(b, draft, layer, &part);
     }
 }
 

@@ -98,6 +98,8 @@ static void note_reads(survey *p, const tw_expr *expr)
 static void note_stage(survey *p, const tw_stage *stage)
 {
     p->usages[stage->id].depth = p->depth;
+    if (stage->original)
+        p->sharings[stage->id].is_copied = p->sharings[stage->original->id].is_copied = true;
     enter_indices(p, stage->indices, stage->index_count);
     note_reads(p, stage->value);
     note_reads(p, stage->condition);

@@ -206,8 +206,9 @@ static const tw_stage *cut_into_parts(planner *p, const tw_stage *stage)
  * only some of its elements, and which report what does not compile. */
 static void consider_storing(planner *p, const tw_stage *stage)
 {
-    p->temporaries[stage->id].is_shared = p->sharings[stage->id].is_shared;
-    p->temporaries[stage->id].is_local = p->locals[stage->id];
+    bool is_copied = p->sharings[stage->id].is_copied;
+    p->temporaries[stage->id].is_shared = p->sharings[stage->id].is_shared || is_copied;
+    p->temporaries[stage->id].is_local = p->locals[stage->id] && !is_copied;
     tw_home home;
     tw_instance instance;
     if (p->locals[stage->id] || !house_temporary(stage, &home))

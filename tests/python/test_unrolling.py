@@ -71,6 +71,25 @@ def test_a_temporary_that_two_statements_read_keeps_its_bits():
     check(equations, inputs, {"y": expected, "z": expected}, head="constants: {c: [0, -1]}")
 
 
+def test_a_stage_that_a_tile_stores_rounds_as_it_does_in_another_statement():
+    spec = tilewright.loads("""
+    sizes: {N: 64}
+    tensors:
+      u: f64[6, N, N] boundary(none, periodic, periodic)
+      y: f64[6, N, N]
+      z: f64[6, N, N]
+    equations: |
+      r[q,i,j] = sqrt(u[2,i,j]) / sqrt(u[q,i,j])
+      t[q,i,j] = u[0,i,j] * u[1,i,j] - (r[q,i,j] + [1, -1, 1, 2, 1, 3][q] * (u[q,i,j] * u[3,i,j]))
+      y[q,i,j] = if(t[q,i-1,j] * t[q,i+1,j] * t[q,i,j-1] * t[q,i,j+1] > 1e9, 0, t[q,i,j])
+      z[q,i,j] = t[q,i,j]
+    """)
+    u = 1 + np.random.default_rng(1).random((6, 64, 64))
+    assert "t: computed once" in spec.explain(u=u)
+    out = spec(u=u)
+    assert np.array_equal(out["y"], out["z"])
+
+
 @pytest.mark.parametrize(("rows", "columns"), [(33, 2), (32, 32)], ids=["components", "operations"])
 def test_past_the_limits_a_table_is_read_from_memory(rows, columns):
     table, u = data(rows, columns), data(5, columns)

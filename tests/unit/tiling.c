@@ -622,13 +622,13 @@ static bool count_products(void *context, const tw_expr *expr)
     return true;
 }
 
-/* In the statements that write `name`. */
+/* In the statements that a tile has for `name`. */
 static int products_for(tw_block block, const char *name)
 {
     int count = 0;
     for (const tw_statement *s = block.statements; s < block.statements + block.count; s++) {
         count += products_for(s->body, name);
-        if (s->stage && s->stage->target && !strcmp(s->stage->target->name, name))
+        if (s->stage && (s->stage->target || s->stage->original) && !strcmp(s->stage->name, name))
             tw_visit_expr(s->stage->value, count_products, &count);
     }
     return count;
