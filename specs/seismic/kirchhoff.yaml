@@ -22,5 +22,5 @@ equations: |
   k[x,z,r] = i32(t[x,z,r])
   late[x,z,r] = t[x,z,r] - k[x,z,r]
   image[x,z] = sum[r where abs(position[x] - (source[r] + receiver[r]) / 2) <= aperture
-                   and t[x,z,r] < S - 1](
+                   and 0 <= k[x,z,r] < S - 1](
       (1 - late[x,z,r]) * trace[r, k[x,z,r]] + late[x,z,r] * trace[r, k[x,z,r] + 1])
