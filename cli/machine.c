@@ -69,8 +69,8 @@ static tw_status examine_target(tw_error *err)
 {
     tw_target target;
     TW_TRY(tw_target_find("native", &target, err));
-    printf("%s on %s: %d vector registers of %d bytes\n", target.name, target.machine,
-           target.registers, target.vector_bytes);
+    printf("%s on %s: %d vector registers of %d bytes%s\n", target.name, target.machine,
+           target.registers, target.vector_bytes, target.has_popcount ? ", with popcount" : "");
     printf("%-10s", "caches");
     for (int level = 0; level < 3; level++)
         printf("L%d %s%s", level + 1, tw_cli_bytes((double)target.cache_bytes[level]).text,

@@ -18,15 +18,11 @@ enum { KIB = 1024, MIB = KIB * KIB };
 /* Spelt out, since a compiler that is older than the processor gets -march=native wrong. */
 #define AVX2_FLAGS "-march=x86-64", "-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"
 static const char *const avx2_flags[] = {AVX2_FLAGS, "-mtune=haswell", NULL};
-static const char *const avx512_flags[] = {AVX2_FLAGS,
-                                           "-mavx512f",
-                                           "-mavx512vl",
-                                           "-mavx512dq",
-                                           "-mavx512bw",
-                                           "-mprfchw",
-                                           "-mtune=skylake-avx512",
-                                           "-mprefer-vector-width=512",
-                                           NULL};
+#define AVX512_FLAGS \
+    AVX2_FLAGS, "-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mprfchw", \
+        "-mtune=skylake-avx512", "-mprefer-vector-width=512"
+static const char *const avx512_flags[] = {AVX512_FLAGS, NULL};
+static const char *const avx512_popcount_flags[] = {AVX512_FLAGS, "-mavx512vpopcntdq", NULL};
 static const char *const neon_flags[] = {"-march=armv8-a", NULL};
 static const char *const generic_flags[] = {
 #ifdef __x86_64__
@@ -99,7 +95,7 @@ static const struct {
 /* Written once, by detect_host: each CPUID traps in a virtual machine. */
 static struct {
     bool runs[TARGET_COUNT];
-    bool has_adders;
+    bool has_adders, has_popcount;
     char model[sizeof targets->machine];
     int64_t cache_bytes[3]; /* 0 where the system does not say */
 } host;
@@ -185,6 +181,7 @@ static void detect_processor(void)
     host.runs[AVX2] = has_all(saved, SAVES_YMM) && has_all(b, bit_AVX2 | bit_BMI | bit_BMI2);
     host.runs[AVX512] = host.runs[AVX2] && has_all(saved, SAVES_ZMM) &&
                         has_all(b, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW);
+    host.has_popcount = host.runs[AVX512] && has_all(c, bit_AVX512VPOPCNTDQ);
 }
 
 #else
@@ -213,6 +210,10 @@ static tw_target describe(int which)
     tw_target target = targets[which];
     target.runs_here = host.runs[which];
     target.has_adders = target.runs_here && target.has_fma && host.has_adders;
+    if (which == AVX512 && host.has_popcount) {
+        target.has_popcount = true;
+        target.flags = avx512_popcount_flags;
+    }
     snprintf(target.machine, sizeof target.machine, "%s",
              target.runs_here ? host.model : "typical processor");
     for (int level = 0; level < TW_COUNT(host.cache_bytes); level++)

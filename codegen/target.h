@@ -42,6 +42,7 @@ typedef struct {
     bool runs_here;
     bool has_fma;
     bool has_adders;        /* additions have pipes of their own, beside those that multiply */
+    bool has_popcount;      /* one instruction counts the bits of each 64-bit lane */
     bool has_masks;         /* a load or store of some lanes costs about as much as a whole one */
     bool has_any_shuffle;   /* any two-source shuffle is one instruction */
     bool has_streaming;     /* stores can bypass the caches */

@@ -3,7 +3,7 @@
 #include "codegen/ir/dialect.h"
 
 extern const char tw_prelude_common[], tw_prelude_vector[], tw_prelude_maths_library[],
-    tw_prelude_maths[], tw_prelude_lanes[], tw_prelude_join[];
+    tw_prelude_maths[], tw_prelude_lanes[], tw_prelude_join[], tw_prelude_bits[];
 
 static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_LINEAR] = "$+",
@@ -72,6 +72,7 @@ static const char *const operators[TW_OP_COUNT] = {
     [TW_OP_SHIFT_LEFT] = "$0 << $1",
     [TW_OP_SHIFT_RIGHT] = "$0 >> $1",
     [TW_OP_XOR] = "$0 ^ $1",
+    [TW_OP_POPCOUNT] = "$T_popcount($0)",
     [TW_OP_ABS] = "$T_abs($0)",
     [TW_OP_MIN] = "$T_min($0, $1)",
     [TW_OP_MAX] = "$T_max($0, $1)",
@@ -153,6 +154,7 @@ static void open_function(const tw_ir *ir, const tw_phase *phase, tw_text *text)
 
 typedef struct {
     bool vector[TW_TYPE_COUNT][TW_MAX_LANES + 1], maths[TW_TYPE_COUNT][TW_MAX_LANES + 1];
+    bool bits[TW_MAX_LANES + 1];
     bool lanes, library, function[TW_TYPE_COUNT][TW_OP_COUNT];
 } preludes;
 
@@ -187,6 +189,8 @@ static void add_preludes(const tw_ir_node *node, int lanes, preludes *printed, t
         return;
     if (is_first(&printed->vector[node->type][lanes]))
         add_for_type(tw_prelude_vector, node->type, lanes, text);
+    if (node->code == TW_IR_APPLY && node->op == TW_OP_POPCOUNT && is_first(&printed->bits[lanes]))
+        add_for_type(tw_prelude_bits, node->type, lanes, text);
     if ((node->code != TW_IR_EACH && node->code != TW_IR_EACH_COMPLEX) || is_remainder(node))
         return;
     if (is_first(&printed->library))

@@ -44,6 +44,7 @@ static const char *const operators[TW_OP_COUNT] = {
     [TW_OP_MAX] = "tw_max($0, $1)", [TW_OP_SHIFT_LEFT] = "($T)((u64)$0 << $1)",
     [TW_OP_FLOOR] = "floor$f($0)",  [TW_OP_CEIL] = "ceil$f($0)",
     [TW_OP_ROUND] = "rint$f($0)",   [TW_OP_SQRT] = "sqrt$f($0)",
+    [TW_OP_POPCOUNT] = "($T)__popcll($0)",
 };
 
 static const char *spell_store(const tw_ir *ir, const tw_ir_node *node)

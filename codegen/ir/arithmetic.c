@@ -154,18 +154,9 @@ static tw_id shift(tw_ir *ir, tw_op op, tw_id a, tw_id count)
     return keeps_sign ? shifted : tw_ir_select(ir, is_within, shifted, constant_like(ir, a, 0));
 }
 
-/* Adds neighbouring fields of 1, 2, 4, ... bits. */
 static tw_id count_bits(tw_ir *ir, tw_id a)
 {
-    a = tw_ir_convert(ir, a, TW_U64);
-    for (int width = 1; width < 64; width *= 2) {
-        uint64_t fields = UINT64_MAX / (((uint64_t)1 << width) + 1);
-        tw_id mask = tw_ir_constant(ir, (tw_value){.type = TW_U64, .integer = (int64_t)fields});
-        tw_id high = tw_ir_apply(ir, TW_OP_SHIFT_RIGHT, a, constant(ir, TW_U64, width));
-        a = tw_ir_apply(ir, TW_OP_ADD, tw_ir_apply(ir, TW_OP_BIT_AND, a, mask),
-                        tw_ir_apply(ir, TW_OP_BIT_AND, high, mask));
-    }
-    return tw_ir_convert(ir, a, TW_I64);
+    return tw_ir_convert(ir, unary(ir, TW_OP_POPCOUNT, tw_ir_convert(ir, a, TW_U64)), TW_I64);
 }
 
 static tw_number cast(tw_ir *ir, tw_number a, tw_type type)

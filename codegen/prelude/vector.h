@@ -18,12 +18,14 @@
 #define X86(name) name "pd"
 #define X86_BUILTIN(name) __builtin_ia32_##name##pd
 #define X86_MOVE "vmovupd"
+#define X86_WORD "q"
 #define NEON(operand) "%" #operand ".2d"
 #elif SIZE == 4
 #define BITS i32
 #define X86(name) name "ps"
 #define X86_BUILTIN(name) __builtin_ia32_##name##ps
 #define X86_MOVE "vmovups"
+#define X86_WORD "d"
 #define NEON(operand) "%" #operand ".4s"
 #else
 #define BITS signed char
@@ -266,15 +268,42 @@ TW_INLINE V F(select)(F(test) test, V a, V b)
     return (V)((test & (F(test))a) | (~test & (F(test))b));
 }
 
-/* NaN propagates. */
+/* NaN propagates. x86 gives `b` if either is NaN, so only a NaN in `a` needs putting back. */
+#if IS_FLOAT && ON_X86 && TW_WIDEST == 64
+#define EXTREME(name, first, second)                                                               \
+    unsigned short is_number;                                                                      \
+    __asm__(X86("vcmpord") " %1, %1, %0" : "=Yk"(is_number) : "v"(a));                             \
+    __asm__(X86("v" name) " %1, %0, %0%{%2%}" : "+v"(a) : "v"(b), "Yk"(is_number));                \
+    return a
+#elif IS_FLOAT && ON_X86
+#define EXTREME(name, first, second)                                                               \
+    V v;                                                                                           \
+    __asm__(X86("v" name) " %2, %1, %0" : "=x"(v) : "x"(a), "x"(b));                               \
+    return (V)((F(test))v | (F(test))(a != a))
+#elif IS_FLOAT && ON_NEON
+#define EXTREME(name, first, second)                                                               \
+    __asm__("f" name " " NEON(0) ", " NEON(0) ", " NEON(1) : "+w"(a) : "w"(b));                    \
+    return a
+#elif ON_X86 && (SIZE == 4 || (SIZE == 8 && TW_WIDEST == 64))
+#define EXTREME(name, first, second)                                                               \
+    if ((E)-1 < 0)                                                                                 \
+        __asm__("vp" name "s" X86_WORD " %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));                  \
+    else                                                                                           \
+        __asm__("vp" name "u" X86_WORD " %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));                  \
+    return a
+#else
+#define EXTREME(name, first, second)                                                               \
+    return F(select)(F(test_less)(first, second) | ~F(test_equal)(a, a), a, b)
+#endif
+
 TW_INLINE V F(min)(V a, V b)
 {
-    return F(select)(F(test_less)(a, b) | ~F(test_equal)(a, a), a, b);
+    EXTREME("min", a, b);
 }
 
 TW_INLINE V F(max)(V a, V b)
 {
-    return F(select)(F(test_less)(b, a) | ~F(test_equal)(a, a), a, b);
+    EXTREME("max", b, a);
 }
 
 TW_INLINE V F(abs)(V a)
@@ -373,6 +402,8 @@ TW_INLINE V F(round)(V a)
 #undef X86
 #undef X86_BUILTIN
 #undef X86_MOVE
+#undef X86_WORD
+#undef EXTREME
 #undef NEON
 #undef COMPARE
 #undef FUSED

@@ -178,6 +178,7 @@ EMU_ROUNDED(div, /)
 #define __longlong_as_double(x) __builtin_bit_cast(f64, (i64)(x))
 #define __double_as_longlong(x) __builtin_bit_cast(i64, (f64)(x))
 #define __int_as_float(x) __builtin_bit_cast(f32, (i32)(x))
+#define __popcll(x) __builtin_popcountll(x)
 #define __float_as_int(x) __builtin_bit_cast(i32, (f32)(x))
 #define __popcll __builtin_popcountll
 #define __popc __builtin_popcount
