@@ -15,6 +15,11 @@ add_executable(example-wilson wilson/main.c)
 target_compile_definitions(example-wilson PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 target_link_libraries(example-wilson PRIVATE tw_shared m)
 
+add_executable(example-linkage linkage/main.c linkage/genotypes.c ccsd/fail.c)
+target_include_directories(example-linkage PRIVATE .)
+target_compile_definitions(example-linkage PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+target_link_libraries(example-linkage PRIVATE tw_shared m)
+
 file(GLOB flow CONFIGURE_DEPENDS flow/*.c)
 foreach(name euler riemann)
   add_executable(example-${name} ${name}/main.c ${flow} ccsd/fail.c ccsd/workspace.c)
