@@ -9,6 +9,7 @@
 #include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/masks.h"
+#include "codegen/panels.h"
 
 /* Integers that only count or compare do not narrow the vectors of a float formula. */
 static int count_lanes(const tw_anatomy *anatomy, const bool *live, const bool *is_regular)
@@ -272,6 +273,18 @@ static int find_leader(const tw_anatomy *anatomy)
     return leader;
 }
 
+static void add_panels(tw_anatomy *anatomy)
+{
+    bool is_panel[anatomy->root + 1];
+    tw_panels_find(anatomy->group, anatomy->root, is_panel);
+    int first = anatomy->stage_count;
+    for (int n = 0; n <= anatomy->root && anatomy->stage_count < TW_MAX_STAGES; n++)
+        if (is_panel[n])
+            add_stage(anatomy, n, false);
+    for (int s = first; s < anatomy->stage_count; s++)
+        anatomy->stages[s].is_panel = true;
+}
+
 void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anatomy *anatomy)
 {
     anatomy->group = group;
@@ -294,6 +307,8 @@ void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anato
     if (has_rules)
         pass_over_indices(anatomy, is_stage, is_regular);
     anatomy->leader = find_leader(anatomy);
+    if (!tw_target_is_gpu(target) && !anatomy->leader)
+        add_panels(anatomy);
 }
 
 void tw_stage_region(const tw_reused *stage, int64_t *extents)

@@ -13,6 +13,7 @@ typedef struct {
     int access; /* the largest read in it, or TW_NONE */
     bool has_halo;
     bool is_turned; /* a read that is used once, and placed only to be laid another way */
+    bool is_panel;  /* see codegen/panels.h */
     bool is_index;  /* arithmetic for a boundary rule, which is best left in place */
     int64_t below[TW_MAX_AXES], above[TW_MAX_AXES]; /* how far its uses reach past a box */
 } tw_reused;

@@ -1,6 +1,7 @@
 /* The reductions of a formula: a box's running totals, and the loops of inner ones. */
 #include "codegen/formula_walk.h"
 #include "codegen/graph.h"
+#include "codegen/panels.h"
 
 enum { SHORT_CHAIN = 1024 };
 
@@ -111,8 +112,32 @@ static TW_OWN_FRAME tw_bundle reduce_ragged(tw_walk *w, tw_spot *at, const tw_no
     return tw_totals_get(ir, variables, frame.vector_count);
 }
 
+/* Makes every sum that can share the loop of `node`, and notes their values at the spot. */
+static TW_OWN_FRAME tw_bundle reduce_together(tw_walk *w, tw_spot *at, const tw_node *node)
+{
+    const tw_group *g = w->formulas->group;
+    tw_bundle *variables = TW_NEW(w->ir->arena, tw_bundle, g->node_count);
+    tw_frame frame = at->frame;
+    for (int n = 0; n < g->node_count; n++)
+        if (!at->values[n].real && tw_sums_share_loop(g, node, &g->nodes[n]))
+            variables[n] =
+                tw_totals_declare(w->ir, TW_OP_ADD, g->nodes[n].type, frame.vector_count);
+    int axis = __builtin_ctzll(node->over);
+    frame.origin[axis] = tw_ir_loop(w->ir, tw_ir_int(w->ir, 0), w->formulas->extents[axis]);
+    for (int n = 0; n < g->node_count; n++)
+        if (variables[n].real)
+            loop_terms(w, frame, &g->nodes[n], 0, false, variables[n]);
+    tw_ir_close(w->ir);
+    for (int n = 0; n < g->node_count; n++)
+        if (variables[n].real)
+            at->values[n] = tw_totals_get(w->ir, variables[n], frame.vector_count);
+    return at->values[node - g->nodes];
+}
+
 static TW_OWN_FRAME tw_bundle reduce_box(tw_walk *w, tw_spot *at, const tw_node *node)
 {
+    if (tw_sums_share_loop(w->formulas->group, node, node))
+        return reduce_together(w, at, node);
     int count = at->frame.vector_count;
     int64_t terms = tw_axes_volume(w->formulas->group->extents, node->over), known;
     bool is_long = terms > SHORT_CHAIN && node->op == TW_OP_ADD && !tw_type_is_integer(node->type);

@@ -130,6 +130,8 @@ static tw_status check_tiling(const tw_tiling *tiling, tw_error *err)
                         : tiling->anatomy->stages[stage].is_turned ? TW_AT_INNER
                         : s->run_time                              ? TW_AT_OUTER
                                                                    : TW_AT_WHOLE;
+        if (most != TW_AT_USE && s->run_time && tiling->anatomy->stages[stage].is_panel)
+            most = TW_AT_USE;
         if ((unsigned)s->places[stage] > most)
             return tw_schedule_refuse(err, "a stage cannot be computed at that level");
     }

@@ -78,8 +78,8 @@ void tw_tiling_stage_layout(const tw_tiling *tiling, int stage, tw_layout *layou
     add_parts(layout);
     for (int k = 0; k < count; k++)
         add_box_digit(tiling, sorted[k], layout);
-    const tw_axes sets[] = {g->reduced, g->parallel};
-    for (int set = 0; set < 2; set++) {
+    const tw_axes sets[] = {~(g->reduced | g->parallel), g->reduced, g->parallel};
+    for (int set = 0; set < TW_COUNT(sets); set++) {
         for (int k = tw_tiling_order(tiling, s->axes & sets[set], sorted) - 1; k >= 0; k--) {
             tw_digits *digits = &layout->axes[sorted[k]];
             add_digit(layout, &digits->coarse, tw_divide_up(extents[sorted[k]], digits->split));

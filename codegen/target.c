@@ -18,8 +18,8 @@ enum { KIB = 1024, MIB = KIB * KIB };
 /* Spelt out, since a compiler that is older than the processor gets -march=native wrong. */
 #define AVX2_FLAGS "-march=x86-64", "-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"
 static const char *const avx2_flags[] = {AVX2_FLAGS, "-mtune=haswell", NULL};
-#define AVX512_FLAGS \
-    AVX2_FLAGS, "-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mprfchw", \
+#define AVX512_FLAGS                                                                               \
+    AVX2_FLAGS, "-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mprfchw",                 \
         "-mtune=skylake-avx512", "-mprefer-vector-width=512"
 static const char *const avx512_flags[] = {AVX512_FLAGS, NULL};
 static const char *const avx512_popcount_flags[] = {AVX512_FLAGS, "-mavx512vpopcntdq", NULL};

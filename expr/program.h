@@ -189,6 +189,7 @@ typedef struct {
     const tw_tensor *const *tensors;
     tw_block body;
     int index_count, expr_count, stage_count;
+    bool joins_counts; /* fusion has found that a formula's integer sums are best made together */
 } tw_program;
 
 /* Where a tensor's elements lie. `data` is element [0, 0, ...]; strides count elements. */

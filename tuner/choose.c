@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tuner/batches.h"
+#include "tuner/panels.h"
 #include "tuner/stencil.h"
 
 enum { POOL = 16, DRAWS = 250, MOVES = 25, FIRST_EFFORT = 12, EASY_STATEMENTS = 2500, MINOR = 6 };
@@ -140,8 +141,8 @@ tw_status tw_choose_attempt(const tw_problem *problem, int attempt, bool is_mino
         effort = (int)tw_max(effort, FIRST_EFFORT / 2);
     tw_arena arena = {0};
     tw_space_annotate(&space, &arena);
-    bool is_found =
-        tw_choose_by_reach(&space, schedule) || tw_choose(&space, &costs, effort, schedule);
+    bool is_found = tw_choose_by_panels(&space, schedule) || tw_choose_by_reach(&space, schedule) ||
+                    tw_choose(&space, &costs, effort, schedule);
     if (is_found)
         tw_batch_amend(&space, schedule);
     space.anatomy.group = problem->group;

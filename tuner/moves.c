@@ -109,7 +109,7 @@ bool tw_nests_repair(tw_space *space, tw_schedule *s)
     for (int stage = 0; stage < anatomy->stage_count; stage++) {
         if (anatomy->stages[stage].is_turned && s->places[stage] > TW_AT_INNER)
             s->places[stage] = TW_AT_INNER;
-        if (anatomy->stages[stage].is_index)
+        if (anatomy->stages[stage].is_index || (anatomy->stages[stage].is_panel && s->run_time))
             s->places[stage] = TW_AT_USE;
     }
     tw_tiling_make(anatomy, s, &tiling);

@@ -64,6 +64,23 @@ static const tw_affine *find_end(const tw_tiled *t, tw_affine end, int level)
     return end.count ? tw_arena_copy(t->copier.maker->arena, &end, 1, sizeof end) : NULL;
 }
 
+/* A comparison that guards the consumer's reads bounds an axis that one of its indices runs along.
+ */
+static void follow_guard(const tw_tiled *t, const tw_affine *inside, int axis, tw_slice *slice)
+{
+    if (inside->count != 1 || inside->terms[0].coefficient != 1 || slice->ends[axis])
+        return;
+    int64_t sign = tw_affine_coefficient(t->guard, inside->terms[0].index);
+    tw_affine rest = *t->guard, start = {.constant = 1}, zero = {0};
+    if ((sign != 1 && sign != -1) || !tw_affine_add(&rest, inside, -sign))
+        return;
+    const tw_affine *end = find_end(t, rest, slice->level);
+    if (end && sign < 0 && tw_prove_ordered(end, 0, &(tw_affine){.constant = slice->extents[axis]}))
+        slice->ends[axis] = end;
+    if (end && sign > 0 && tw_affine_add(&start, end, -1) && tw_prove_ordered(&zero, 0, &start))
+        slice->starts[axis] = tw_arena_copy(t->copier.maker->arena, &start, 1, sizeof start);
+}
+
 static bool is_block(const tw_slice *slice, int axis)
 {
     return slice->corner[axis].count > 0 && slice->extents[axis] > 1;
@@ -124,9 +141,12 @@ bool tw_box_place(tw_tiled *t, const tw_facts *facts, const tw_expr *const *subs
         if (r->slice.extents[*axis] > 1)
             r->subscripts[r->rank++] = tw_maker_affine(t->copier.maker, &insides[*axis]);
     r->slice.ends = TW_NEW(arena, const tw_affine *, rank);
+    r->slice.starts = TW_NEW(arena, const tw_affine *, rank);
     for (int axis = 0; t->choice->trims && r->slice.level > 0 && axis < rank; axis++) {
         r->slice.ends[axis] = find_end(t, insides[axis], r->slice.level);
-        r->slice.is_trimmed |= r->slice.ends[axis] != NULL;
+        if (t->guard && t->nesting == 0)
+            follow_guard(t, &insides[axis], axis, &r->slice);
+        r->slice.is_trimmed |= r->slice.ends[axis] || r->slice.starts[axis];
     }
     r->is_exact &= r->is_dense;
     return !facts->stage->bounded || tw_prove_inside(facts->stage, subscripts);
@@ -145,6 +165,8 @@ tw_stage tw_box_open(tw_maker *m, const tw_slice *slice, tw_context *context)
             tw_made_index *made = tw_maker_range(m, old->indices[axis]->name, slice->extents[axis]);
             if (slice->ends[axis])
                 made->index.high = tw_maker_affine(m, slice->ends[axis]);
+            if (slice->starts[axis])
+                made->index.low = tw_maker_affine(m, slice->starts[axis]);
             at.terms[at.count++] = (tw_affine_term){&made->index, 1};
             indices[rank] = &made->index;
             uses[rank++] = made->use;

@@ -6,6 +6,7 @@
 #include "codegen/fusion/batches.h"
 #include "codegen/fusion/choice.h"
 #include "codegen/fusion/cluster.h"
+#include "codegen/fusion/counts.h"
 #include "codegen/fusion/finish.h"
 #include "codegen/fusion/merge.h"
 #include "codegen/fusion/stencil.h"
@@ -157,6 +158,9 @@ tw_fusion tw_program_fuse(tw_arena *arena, const tw_program *program,
     if (!options->splits)
         tw_temps_dissolve(arena, &survey, finder.is_pressed ? finder.large_bytes : TW_HUGE_BYTES,
                           &merged);
+    tw_counts_gather(arena, &survey, options, &merged);
+    if (merged.program != survey.program)
+        survey = tw_survey_make(arena, merged.program, long_terms);
     tw_contractions_merge(arena, &survey, options, &merged);
     if (merged.program != survey.program)
         survey = tw_survey_make(arena, merged.program, long_terms);

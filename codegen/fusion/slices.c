@@ -62,6 +62,9 @@ static tw_slice *find_slice(const tw_tiled *t, const tw_slice *wanted)
                        same_shape(slice, wanted);
         for (int axis = 0; matches && axis < slice->facts->stage->index_count; axis++)
             matches = tw_forms_equal(&slice->corner[axis], &wanted->corner[axis]) &&
+                      (!slice->starts[axis] ||
+                       (wanted->starts[axis] &&
+                        tw_prove_ordered(slice->starts[axis], 0, wanted->starts[axis]))) &&
                       (!slice->ends[axis] ||
                        (wanted->ends[axis] &&
                         tw_prove_ordered(wanted->ends[axis], 0, slice->ends[axis])));

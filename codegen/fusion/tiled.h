@@ -53,15 +53,16 @@ typedef struct {
     const tw_facts *facts;
     tw_affine *corner;
     int64_t *extents;
-    int *order;              /* of its axes in memory, slowest first */
-    tw_span *reach;          /* over all passes */
-    const tw_affine **ends;  /* for each axis: where this pass may stop short, or NULL */
-    bool needs_turning;      /* on a processor: reads will transpose it in registers */
-    bool is_trimmed;         /* some axis has such an end */
-    int level;               /* the loops around it */
-    const tw_tensor *tensor; /* where it is stored; or else */
-    const tw_stage *formula; /* it is inlined */
-    bool is_repeated;        /* some of its elements are computed more than once */
+    int *order;               /* of its axes in memory, slowest first */
+    tw_span *reach;           /* over all passes */
+    const tw_affine **ends;   /* for each axis: where this pass may stop short, or NULL */
+    const tw_affine **starts; /* and where it may start late */
+    bool needs_turning;       /* on a processor: reads will transpose it in registers */
+    bool is_trimmed;          /* some axis has such an end */
+    int level;                /* the loops around it */
+    const tw_tensor *tensor;  /* where it is stored; or else */
+    const tw_stage *formula;  /* it is inlined */
+    bool is_repeated;         /* some of its elements are computed more than once */
     enum { TW_SLICE_LIVE, TW_SLICE_FREE, TW_SLICE_REUSED } state;
 } tw_slice;
 
@@ -73,8 +74,9 @@ typedef struct {
     unsigned diagonals; /* the open levels of one pass: slices go inside, and share its memory */
     int slice_count;
     tw_slice **slices;
-    const tw_expr *root; /* an inner reduction that is being computed rather than read */
-    int nesting;         /* the slices that are being computed */
+    const tw_expr *root;    /* an inner reduction that is being computed rather than read */
+    int nesting;            /* the slices that are being computed */
+    const tw_affine *guard; /* the consumer in hand reads only where this is at least 0; or NULL */
     int total_count;
     const tw_expr *totalled[TW_MAX_PARTS],
         *totals[TW_MAX_PARTS]; /* replacements, after the loops */

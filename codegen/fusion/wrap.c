@@ -68,12 +68,32 @@ static const tw_expr *partial_reduction(tw_wrapper *w, const tw_part *p, tw_cont
                          (tw_expr){.op = TW_OP_IF, .type = copy.type, .count = 3, .args = args});
 }
 
+static bool find_costly(void *context, const tw_expr *expr)
+{
+    *(bool *)context |= expr->op == TW_OP_TEMPORARY || expr->op == TW_OP_REDUCE;
+    return true;
+}
+
+/* The rows of an emit must stay whole, so loops cannot cut its triangle, and its slices must. */
+static const tw_affine *find_guard(tw_tiled *t, const tw_statement *statement, tw_context context)
+{
+    const tw_expr *first = statement->list_count ? statement->stage->condition : NULL;
+    while (first && first->op == TW_OP_AND)
+        first = first->args[0];
+    bool is_costly = !first;
+    tw_visit_expr(first, find_costly, &is_costly);
+    tw_affine *form = TW_NEW(t->copier.maker->arena, tw_affine, 1);
+    return !is_costly && tw_comparison_form(tw_copy_expr(&t->copier, context, first), form) ? form
+                                                                                            : NULL;
+}
+
 /* A copy of the consumer's domain; a NULL part takes all of it. */
 static tw_stage open_stage(tw_wrapper *w, const tw_consumer *consumer, const tw_part *p,
                            tw_context *context)
 {
     tw_stage stage = *consumer->statement->stage;
     stage.indices = remaining(w, p, context, stage.indices, &stage.index_count);
+    w->tiled->guard = find_guard(w->tiled, consumer->statement, *context);
     stage.condition = tw_condition_copy(w->tiled, *context, stage.condition);
     context->is_partial |= stage.condition != NULL;
     return stage;

@@ -4,6 +4,7 @@
 #include "codegen/normal.h"
 #include "codegen/plan/accumulate.h"
 #include "codegen/plan/common.h"
+#include "codegen/plan/counts.h"
 #include "codegen/plan/fitting.h"
 #include "codegen/plan/invariants.h"
 #include "codegen/plan/likeness.h"
@@ -158,6 +159,8 @@ void tw_groups_add(tw_arena *arena, tw_steps *steps, tw_instance *instance)
     if (steps->invariants && !steps->memory && !instance->is_part)
         tw_invariants_store(arena, steps, instance);
     graph->is_frugal = steps->memory == TW_LEAST_MEMORY;
+    if (steps->joins_counts)
+        tw_counts_join(graph);
     tw_common_factor(arena, steps, instance);
     tw_accumulate_sums(arena, steps, instance);
     if (!tw_order_contractions(arena, steps, instance))

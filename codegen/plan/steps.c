@@ -397,7 +397,7 @@ static tw_status add_block(planner *p, tw_block block)
 tw_status tw_steps_plan(tw_arena *arena, const tw_program *program, const tw_view *views,
                         size_t memory, tw_steps *steps, tw_error *err)
 {
-    *steps = (tw_steps){.memory = memory};
+    *steps = (tw_steps){.joins_counts = program->joins_counts, .memory = memory};
     /* The last tensor and the last stage are those of a bound or a condition. */
     planner p = {.arena = arena,
                  .program = program,

@@ -96,6 +96,7 @@ typedef struct {
     tw_step *steps;
     tw_checks checks;
     size_t memory;                   /* the cap on what the plan allocates; 0 for none */
+    bool joins_counts;               /* as in the program */
     bool minds_memory;               /* a lower cap might give a plan that needs less */
     const tw_invariants *invariants; /* of the loop whose own body is being planned, or NULL */
     int precedent_count;
