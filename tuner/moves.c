@@ -129,8 +129,9 @@ bool tw_nests_repair(tw_space *space, tw_schedule *s)
         tw_tiling_make(anatomy, s, &tiling);
     }
     /* A prefetch that does nothing would make one kernel look like two. */
-    int useful =
-        s->store == TW_STORE_PLAIN && anatomy->group->term != TW_NONE ? TW_PREFETCH_BOX : 0;
+    bool sums = anatomy->group->term != TW_NONE ||
+                (anatomy->stage_count && anatomy->stages[anatomy->stage_count - 1].is_panel);
+    int useful = s->store == TW_STORE_PLAIN && sums ? TW_PREFETCH_BOX : 0;
     for (int a = s->store != TW_STORE_PLAIN; a < anatomy->group->access_count; a++) {
         if (tw_ahead_fetches(&tiling, a))
             useful |= a ? TW_PREFETCH_INPUT_AHEAD : TW_PREFETCH_OUTPUT_AHEAD;

@@ -128,6 +128,8 @@ bool tw_choose_by_panels(tw_space *space, tw_schedule *s)
     choose_box(anatomy, along, across, s);
     if (g->term != TW_NONE)
         s->lanes[s->lane_count++] = first;
+    else
+        s->prefetch = TW_PREFETCH_BOX;
     choose_tiles(space, along, across, s);
     for (int k = 0; k < anatomy->stage_count; k++)
         if (anatomy->stages[k].axes & TW_AXIS(first) &&

@@ -30,7 +30,7 @@ TW_INLINE F(bytes) F(count_nibbles)(F(words) a)
 TW_INLINE F(words) F(count_piece)(F(words) a)
 {
 #if defined(__AVX512VPOPCNTDQ__)
-    __asm__("vpopcntq %0, %0" : "+v"(a));
+    __asm__("vpopcntq %1, %0" : "=v"(a) : "v"(a));
 #elif defined(__AVX2__)
     F(bytes) counts = F(count_nibbles)(a) + F(count_nibbles)(a >> 4);
     __asm__("vpsadbw %2, %1, %0" : "=v"(a) : "v"(counts), "v"((F(bytes)){0}));
