@@ -14,7 +14,7 @@ enum {
     LONG_ROW = 8           /* leads: in a shorter row, too many would fall past its end */
 };
 
-int tw_components_join(tw_graph *graph, const int *axes, int count, const int *values)
+int tw_components_join(tw_graph *graph, const int *axes, int count, const int *values, int which)
 {
     if (count == 0)
         return values[0];
@@ -22,14 +22,14 @@ int tw_components_join(tw_graph *graph, const int *axes, int count, const int *v
     for (int i = 1; i < count; i++)
         each *= graph->group.extents[axes[i]];
     int position = tw_graph_leaf(graph, TW_NODE_POSITION, TW_I64, axes[0]);
-    int choice = tw_components_join(graph, axes + 1, count - 1, values + (extent - 1) * each);
+    int choice = tw_components_join(graph, axes + 1, count - 1, values + (extent - 1) * each, which);
     for (int64_t k = extent - 2; k >= 0; k--) {
-        int value = tw_components_join(graph, axes + 1, count - 1, values + k * each);
+        int value = tw_components_join(graph, axes + 1, count - 1, values + k * each, which);
         int number = tw_graph_constant(graph, (tw_value){.type = TW_I64, .integer = k});
         int test = tw_graph_apply(graph, TW_OP_EQ, position, number);
         choice =
             tw_graph_node(graph, (tw_node){TW_NODE_APPLY, TW_OP_IF, graph->group.nodes[value].type,
-                                           .args = {test, value, choice}, .which = TW_COMPONENT});
+                                           .args = {test, value, choice}, .which = which});
     }
     return choice;
 }
@@ -53,6 +53,33 @@ tw_axes tw_group_components(const tw_group *group)
          n = group->nodes[n].args[1])
         axes |= find_test(group, n)->uses;
     return axes;
+}
+
+tw_axes tw_group_joint(const tw_group *group)
+{
+    for (int n = 0; n < group->node_count; n++)
+        if (tw_node_is_joint(&group->nodes[n]))
+            return group->nodes[group->nodes[n].args[0]].uses & group->parallel;
+    return 0;
+}
+
+bool tw_joint_decide(const tw_group *g, const tw_frame *frame, const tw_node *choice,
+                     bool *is_first)
+{
+    const tw_node *test = &g->nodes[choice->args[0]];
+    const tw_ir *ir = frame->grid->ir;
+    int axis = g->nodes[test->args[0]].which;
+    int64_t origin;
+    if (!tw_node_applies(test, TW_OP_EQ) || g->nodes[test->args[0]].kind != TW_NODE_POSITION ||
+        !tw_ir_is_int(ir, frame->origin[axis], &origin) || tw_frame_lane_axes(frame) & test->uses)
+        return false;
+    for (int v = 0; v < frame->vector_count; v++) {
+        uint32_t held = tw_frame_mask(frame, v);
+        int point = held ? frame->points[v * ir->lanes + __builtin_ctz(held)] : 0;
+        is_first[v] = origin + tw_grid_coordinate(frame->grid, point, axis) ==
+                      g->nodes[test->args[1]].constant.integer;
+    }
+    return true;
 }
 
 void tw_components_fit_box(const tw_group *g, int sites, int64_t *box)

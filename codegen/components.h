@@ -8,13 +8,27 @@
 #include "codegen/graph.h"
 
 /* As the `which` of a choice: its test is that a position equals a constant. */
-enum { TW_COMPONENT = 1 };
+enum { TW_COMPONENT = 1, TW_JOINT = 2 /* among the terms of joined reductions */ };
 
 /* The node that gives values[k] at combination k of `axes`, in which the last is the fastest. */
-int tw_components_join(tw_graph *graph, const int *axes, int count, const int *values);
+int tw_components_join(tw_graph *graph, const int *axes, int count, const int *values, int which);
 
 /* The axes that the result chooses by. */
 tw_axes tw_group_components(const tw_group *group);
+
+/* The axis that numbers joined reductions, or none. Their terms share what is equal only within a
+ * box that holds all of it, and choosing among them is free only if no vector runs along it. */
+tw_axes tw_group_joint(const tw_group *group);
+
+static inline bool tw_node_is_joint(const tw_node *node)
+{
+    return node->kind == TW_NODE_APPLY && node->op == TW_OP_IF && node->which == TW_JOINT;
+}
+
+/* For each vector of a frame, whether such a choice gives its first operand. False if that is not
+ * known, or differs between lanes. */
+bool tw_joint_decide(const tw_group *group, const tw_frame *frame, const tw_node *choice,
+                     bool *is_first);
 
 /* Makes a box hold whole sites: `sites` of them, or as near as the extents allow, along the
  * output's fastest axes. Leaves it alone if the group has no components. */

@@ -77,9 +77,34 @@ static tw_bundle evaluate_factor(tw_walk *w, tw_spot *at, int n, bool is_term)
     return (tw_bundle){factor.real, scales ? NULL : factor.imag};
 }
 
+/* A choice among joined terms, of which each vector takes its own; what none takes is never placed.
+ * If `left` has values, the term is combined with them. Gives none if it must be made at run time.
+ */
+static tw_bundle choose_term(tw_walk *w, tw_spot *at, const tw_node *node, tw_op op, tw_bundle left)
+{
+    int count = at->frame.vector_count;
+    bool is_first[count];
+    tw_bundle sides[2] = {{0}}, result = {0};
+    if (!tw_node_is_joint(node) || !tw_joint_decide(w->formulas->group, &at->frame, node, is_first))
+        return result;
+    for (int v = 0; v < count; v++) {
+        tw_bundle *side = &sides[is_first[v]];
+        int term = node->args[is_first[v] ? 1 : 2];
+        if (!side->real)
+            *side = left.real ? tw_walk_combine(w, at, op, left, term, true)
+                              : tw_bundle_convert(w->ir, tw_walk_evaluate(w, at, term), count,
+                                                  node->type);
+        tw_bundle_put(w->ir, &result, count, v, tw_bundle_at(*side, v));
+    }
+    return result;
+}
+
 tw_bundle tw_walk_combine(tw_walk *w, tw_spot *at, tw_op op, tw_bundle left, int n, bool is_term)
 {
     const tw_node *node = &w->formulas->group->nodes[n];
+    tw_bundle chosen = choose_term(w, at, node, op, left);
+    if (chosen.real)
+        return chosen;
     bool fuses = (op == TW_OP_ADD || op == TW_OP_SUB) && is_fusable_product(w, n);
     tw_bundle a = evaluate_factor(w, at, fuses ? node->args[0] : n, fuses && is_term), result = {0};
     tw_bundle b = fuses ? evaluate_factor(w, at, node->args[1], is_term) : result;
@@ -114,7 +139,9 @@ static tw_bundle apply(tw_walk *w, tw_spot *at, const tw_node *node)
         return tw_walk_combine(w, at, node->op, tw_walk_evaluate(w, at, args[1]), args[0], false);
     if (node->op == TW_OP_SUB && is_fusable_product(w, args[0]))
         return tw_walk_combine(w, at, TW_OP_ADD, negate(w, at, args[1]), args[0], false);
-    tw_bundle operands[3] = {{0}}, result = {0};
+    tw_bundle operands[3] = {{0}}, result = choose_term(w, at, node, node->op, (tw_bundle){0});
+    if (result.real)
+        return result;
     if (tw_node_chooses_by_index(node)) {
         tw_bundle yes = tw_walk_evaluate(w, at, args[1]), no = tw_walk_evaluate(w, at, args[2]);
         result = tw_edges_choose(scalars_at(w, at), args[0], yes, no);

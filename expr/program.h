@@ -103,6 +103,7 @@ struct tw_expr {
             const tw_boundary *boundaries; /* one an axis; NULL if it has no rule at all */
         };
         const tw_stage *stage; /* TW_OP_TEMPORARY: the stage's formula at the subscripts */
+        bool is_joint;         /* TW_OP_PICK: fusion's, among the terms of reductions in one pass */
         struct {               /* TW_OP_REDUCE: args[0] over these, where args[1] if present */
             tw_reducer reducer;
             int index_count;

@@ -96,6 +96,18 @@ static void repair_sites(const tw_anatomy *anatomy, tw_schedule *s)
             s->order[at++] = axis;
 }
 
+static void repair_joint(const tw_group *g, tw_schedule *s)
+{
+    TW_EACH_AXIS (axis, tw_group_joint(g)) {
+        s->box[axis] = g->extents[axis];
+        int kept = 0;
+        for (int k = 0; k < s->lane_count; k++)
+            if (s->lanes[k] != (int)axis)
+                s->lanes[kept++] = s->lanes[k];
+        s->lane_count = kept;
+    }
+}
+
 bool tw_nests_repair(tw_space *space, tw_schedule *s)
 {
     const tw_anatomy *anatomy = &space->anatomy;
@@ -105,6 +117,7 @@ bool tw_nests_repair(tw_space *space, tw_schedule *s)
         fill_vectors(anatomy, s);
     if (tw_group_components(anatomy->group))
         repair_sites(anatomy, s);
+    repair_joint(anatomy->group, s);
     repair_tiles(anatomy->group, s);
     for (int stage = 0; stage < anatomy->stage_count; stage++) {
         if (anatomy->stages[stage].is_turned && s->places[stage] > TW_AT_INNER)

@@ -8,6 +8,7 @@
 #include "codegen/fusion/cluster.h"
 #include "codegen/fusion/counts.h"
 #include "codegen/fusion/finish.h"
+#include "codegen/fusion/joint.h"
 #include "codegen/fusion/merge.h"
 #include "codegen/fusion/stencil.h"
 #include "codegen/fusion/temps.h"
@@ -161,6 +162,8 @@ tw_fusion tw_program_fuse(tw_arena *arena, const tw_program *program,
     tw_counts_gather(arena, &survey, options, &merged);
     if (merged.program != survey.program)
         survey = tw_survey_make(arena, merged.program, long_terms);
+    if (!options->splits && !options->pressure)
+        tw_reductions_join(arena, &survey, &merged);
     tw_contractions_merge(arena, &survey, options, &merged);
     if (merged.program != survey.program)
         survey = tw_survey_make(arena, merged.program, long_terms);

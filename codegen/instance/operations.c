@@ -1,5 +1,6 @@
 /* Operations: those that evaluate only what they need, those that can fail, and those that are
  * made of simpler ones. */
+#include "codegen/components.h"
 #include "codegen/instance/builder.h"
 
 enum { MAX_MULTIPLIED_POWER = 64 };
@@ -36,10 +37,27 @@ static tw_made convert_conditional(tw_builder *b, const tw_scope *s, const tw_ex
     return (tw_made){tw_graph_node(b->graph, node), fault};
 }
 
+/* The pass needs every term at every pair, so a fault of one is a fault of all. */
+static tw_made convert_joint(tw_builder *b, const tw_scope *s, const tw_expr *expr, int axis)
+{
+    int values[expr->count], fault = TW_NONE;
+    for (int k = 1; k < expr->count; k++) {
+        tw_made term = tw_convert(b, s, expr->args[k]);
+        values[k - 1] = term.value;
+        fault = tw_fault_join(b, fault, term.fault);
+    }
+    b->irregularities++;
+    return (tw_made){tw_components_join(b->graph, &axis, 1, values, TW_JOINT), fault};
+}
+
 static TW_OWN_FRAME tw_made convert_pick(tw_builder *b, const tw_scope *s, const tw_expr *expr)
 {
     tw_made picked = {TW_NONE, TW_NONE};
     const tw_form *place = tw_form_of(b, s, expr->args[0], &picked.fault);
+    tw_axes axes = tw_form_axes(b, place);
+    if (expr->is_joint && __builtin_popcountll(axes) == 1 &&
+        tw_axes_volume(b->graph->group.extents, axes) == expr->count - 1)
+        return convert_joint(b, s, expr, __builtin_ctzll(axes));
     tw_check check = {expr->where, NULL, "[...]", "read", .high = expr->count - 1};
     picked.fault = tw_fault_join(b, picked.fault, tw_fault_outside(b, check, place));
     tw_interval bounds = tw_form_bounds(b, place, NULL);

@@ -184,7 +184,7 @@ static bool visit(tw_unrolling *u, const tw_expr *expr)
     }
     for (int i = 0; i < expr->count; i++)
         n->folds |= visit(u, expr->args[i]);
-    if (expr->op == TW_OP_PICK || is_small_table(expr))
+    if ((expr->op == TW_OP_PICK && !expr->is_joint) || is_small_table(expr))
         n->folds |= visit_pick(u, expr);
     else if (is_opened(u, expr))
         n->folds |= visit_temporary(u, expr);

@@ -155,5 +155,5 @@ int tw_write_out_components(const tw_writing *w)
         values[k] = read_in_place(b, &c, k, tw_writing_value(&one));
         b->facts = facts;
     }
-    return tw_components_join(b->graph, c.axes, c.count, values);
+    return tw_components_join(b->graph, c.axes, c.count, values, TW_COMPONENT);
 }

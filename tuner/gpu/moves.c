@@ -12,6 +12,8 @@ static void repair_tiles(const tw_group *g, tw_schedule *s)
     tw_components_fit_box(g, 1, s->box);
     TW_EACH_AXIS (axis, tw_group_components(g))
         s->inner[axis] = g->extents[axis];
+    TW_EACH_AXIS (axis, tw_group_joint(g))
+        s->box[axis] = s->inner[axis] = g->extents[axis];
     TW_EACH_AXIS (axis, g->parallel | g->reduced) {
         int64_t extent = g->extents[axis], inner = tw_max(tw_min(s->inner[axis], extent), 1);
         int64_t tiles = tw_divide_up(extent, inner),
