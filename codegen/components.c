@@ -22,7 +22,8 @@ int tw_components_join(tw_graph *graph, const int *axes, int count, const int *v
     for (int i = 1; i < count; i++)
         each *= graph->group.extents[axes[i]];
     int position = tw_graph_leaf(graph, TW_NODE_POSITION, TW_I64, axes[0]);
-    int choice = tw_components_join(graph, axes + 1, count - 1, values + (extent - 1) * each, which);
+    int choice =
+        tw_components_join(graph, axes + 1, count - 1, values + (extent - 1) * each, which);
     for (int64_t k = extent - 2; k >= 0; k--) {
         int value = tw_components_join(graph, axes + 1, count - 1, values + k * each, which);
         int number = tw_graph_constant(graph, (tw_value){.type = TW_I64, .integer = k});

@@ -30,7 +30,8 @@ typedef struct {
 } tw_compiled_step;
 
 typedef struct {
-    tw_fused fused;
+    tw_fused fused;                  /* of a recurrence, only its `call` */
+    const tw_recurrence *recurrence; /* or NULL */
     tw_kernel *kernel;
     tw_kernel *_Atomic twin;
 } tw_compiled_nest;
@@ -55,8 +56,9 @@ typedef struct {
     bool is_in_crew;            /* it runs on one thread, beside other passes of a loop */
     bool deals_inner;           /* its threads take the passes of the loops that are `is_dealt` */
     double crew_seconds;        /* roughly, of a loop whose passes go to threads; otherwise 0 */
-    tw_compiled_nest *nest;     /* of a loop that is one kernel on a GPU */
+    tw_compiled_nest *nest;     /* of a loop that is one kernel */
     bool is_fused;              /* it is such a loop, or stands in one */
+    bool is_recurrent;          /* and that loop is a recurrence */
     tw_tiled_loop *tiled;       /* of a loop that is tiled in time */
     const tw_group *cropped;    /* of a kernel in such a loop: its part of one tile */
     tw_axes windowed;

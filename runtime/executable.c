@@ -6,6 +6,7 @@
 #include "codegen/fusion/fusion.h"
 #include "codegen/plan/notes.h"
 #include "runtime/gpu/leaping.h"
+#include "runtime/recurrences.h"
 #include "runtime/threads.h"
 #include "runtime/time_tiles.h"
 #include "runtime/tune.h"
@@ -70,6 +71,7 @@ static tw_status plan_within(tw_executable *e, size_t memory, const tw_fusion *f
         e->has_lists |= e->program->tensors[t]->role == TW_ROLE_LIST;
     list_actions(e);
     tw_executable_count_runs(e, settings->scalars);
+    tw_executable_find_recurrences(e, settings);
     tw_executable_tile_loops(e, settings);
     return tw_workspace_place(e, settings->threads, err);
 }
@@ -154,6 +156,7 @@ void tw_executable_destroy(tw_executable *e)
         tw_kernel_destroy(e->kernels[k].twin);
     }
     tw_executable_destroy_leaps(e);
+    tw_executable_destroy_recurrences(e);
     for (int n = 0; n < e->nest_count; n++) {
         tw_kernel_destroy(e->nests[n].kernel);
         tw_kernel_destroy(e->nests[n].twin);
@@ -186,6 +189,7 @@ tw_status tw_executable_load(tw_executable *e, tw_error *err)
     TW_TRY(check_target(e, err));
     TW_TRY(tw_executable_compile(e, err));
     TW_TRY(tw_executable_load_leaps(e, err));
+    TW_TRY(tw_executable_load_recurrences(e, err));
     return e->device ? tw_executable_move_tables(e, err) : TW_OK;
 }
 
@@ -352,16 +356,19 @@ tw_work tw_executable_work(const tw_executable *e)
     for (int s = 0; s < e->plan.step_count; s++) {
         const tw_action *action = &e->actions[s];
         work.varies |= !action->compiled || e->plan.steps[s].group.ragged;
-        if (!action->compiled)
+        if (e->plan.steps[s].kind != TW_STEP_KERNEL)
             continue;
         const tw_group *g = &e->plan.steps[s].group;
         double flops = action->runs * tw_group_flops(g), read, written;
         find_traffic(e, &e->plan.steps[s], &read, &written);
         work.flops += flops;
+        if (action->is_recurrent)
+            tw_recurrence_traffic(e, s, &read, &written);
         work.bytes_read += action->runs * read;
         work.bytes_written += action->runs * written;
-        work.tuned |= action->compiled->measured > 0;
-        is_untuned |= action->compiled->measured == 0 && is_tunable(action->compiled);
+        const tw_compiled_step *compiled = action->compiled;
+        work.tuned |= compiled && compiled->measured > 0;
+        is_untuned |= compiled && compiled->measured == 0 && is_tunable(compiled);
         single += tw_types[g->nodes[g->term == TW_NONE ? g->result : g->term].type].part == TW_F32
                       ? flops
                       : 0;

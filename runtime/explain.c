@@ -5,6 +5,7 @@
 #include "codegen/generate.h"
 #include "codegen/graph.h"
 #include "runtime/gpu/leaping.h"
+#include "runtime/recurrences.h"
 #include "tuner/choose.h"
 
 enum { SHARED_BYTES_UNASKED = 48 << 10 }; /* what a CUDA kernel may have without opting in */
@@ -202,6 +203,11 @@ static tw_status generate(void *context, tw_error *err)
     emission *job = context;
     const tw_target *target = &job->executable->target;
     const tw_action *action = &job->executable->actions[job->index];
+    if (action->is_recurrent) {
+        tw_recurrence_generate(&job->arena, action->nest->recurrence, target, &job->launch,
+                               job->source);
+        return tw_text_status(job->source, err);
+    }
     if (action->nest) {
         tw_fused_generate(&job->arena, &action->nest->fused, target, false, &job->launch,
                           job->source);
@@ -364,9 +370,15 @@ tw_status tw_executable_explain(const tw_executable *e, tw_text *text, tw_error 
     for (int s = 0, kernel = 0, sharers = 1; s < e->plan.step_count; s++) {
         sharers = e->actions[s].tiled ? e->actions[s].tiled->tiles.threads : sharers;
         if (e->actions[s].nest) {
-            tw_text_format(text, "kernel %d for %s is fused\n", kernel++, e->target.name);
+            const tw_recurrence *recurrence = e->actions[s].nest->recurrence;
+            tw_text_format(text, "kernel %d for %s is %s\n", kernel++, e->target.name,
+                           recurrence ? "a recurrence" : "fused");
+            if (recurrence)
+                tw_recurrence_explain(e, s, text);
             print_moves(e, s, "  loops:     ", text);
             TW_TRY(explain_launch(e, s, text, err));
+            seconds +=
+                recurrence ? e->actions[s].runs * recurrence->seconds / recurrence->threads : 0;
         }
         if (!e->actions[s].compiled)
             continue;

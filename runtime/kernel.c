@@ -26,6 +26,7 @@ typedef struct {
     const tw_fused *fused; /* in place of the group; of the schedule, only `narrow` then counts */
     const tw_leap *leap;   /* likewise */
     const tw_leap_schedule *leaping;
+    const tw_recurrence *recurrence; /* likewise */
 } building;
 
 static void note_tasks(const building *b)
@@ -47,14 +48,18 @@ static void note_tasks(const building *b)
 static tw_status generate(void *context, tw_error *err)
 {
     building *b = context;
-    if (b->leap)
+    if (b->recurrence)
+        tw_recurrence_generate(b->arena, b->recurrence, b->target, &b->kernel->launch, &b->source);
+    else if (b->leap)
         tw_leap_generate(b->arena, b->leap, b->leaping, b->target, &b->kernel->launch, &b->source);
     else if (b->fused)
         tw_fused_generate(b->arena, b->fused, b->target, b->schedule->narrow, &b->kernel->launch,
                           &b->source);
     else
         tw_generate(b->arena, b->group, b->schedule, b->target, &b->kernel->launch, &b->source);
-    if (!tw_target_is_gpu(b->target))
+    if (b->recurrence)
+        b->kernel->seconds = b->recurrence->seconds;
+    else if (!tw_target_is_gpu(b->target))
         note_tasks(b);
     return tw_text_status(&b->source, err);
 }
@@ -154,6 +159,15 @@ tw_status tw_kernel_leap(const tw_leap *leap, const tw_leap_schedule *schedule,
 {
     *kernel = NULL;
     building b = {.group = &leap->call.group, &(tw_schedule){0}, target, .leap = leap, schedule};
+    return create(b, true, kernel, err);
+}
+
+tw_status tw_kernel_recur(const tw_recurrence *recurrence, const tw_target *target,
+                          tw_kernel **kernel, tw_error *err)
+{
+    *kernel = NULL;
+    tw_schedule schedule = {.threads = recurrence->threads};
+    building b = {.group = &recurrence->call.group, &schedule, target, .recurrence = recurrence};
     return create(b, true, kernel, err);
 }
 

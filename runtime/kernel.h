@@ -5,6 +5,7 @@
 #include "codegen/gpu/fused.h"
 #include "codegen/gpu/leap.h"
 #include "codegen/gpu/nvrtc.h"
+#include "codegen/recurrence/recurrence.h"
 #include "codegen/schedule.h"
 #include "runtime/gpu/device.h"
 
@@ -24,6 +25,10 @@ tw_status tw_kernel_fuse(const tw_fused *fused, const tw_target *target, bool na
 /* Likewise for several passes of a loop. */
 tw_status tw_kernel_leap(const tw_leap *leap, const tw_leap_schedule *schedule,
                          const tw_target *target, tw_kernel **kernel, tw_error *err);
+
+/* Likewise for a recurrence, on either target. */
+tw_status tw_kernel_recur(const tw_recurrence *recurrence, const tw_target *target,
+                          tw_kernel **kernel, tw_error *err);
 
 /* `buffers` has one pointer for each of the group's. `scratch` holds tw_kernel_scratch_bytes,
  * starts a cache line, and serves one run at a time. */

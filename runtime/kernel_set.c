@@ -65,7 +65,7 @@ static tw_status list_kernels(tw_executable *e, tw_error *err)
     named_step *named = TW_NEW(&e->arena, named_step, e->plan.step_count + 1);
     int count = 0;
     for (int s = 0; s < e->plan.step_count; s++) {
-        if (e->plan.steps[s].kind != TW_STEP_KERNEL)
+        if (e->plan.steps[s].kind != TW_STEP_KERNEL || e->actions[s].is_recurrent)
             continue;
         tw_text name = {0};
         tw_group_print(&e->plan.steps[s].group, &name);

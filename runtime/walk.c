@@ -113,7 +113,7 @@ static inline tw_status launch(walk *w, const tw_action *action, void *const *bu
     w->is_unchecked |= action->is_check;
     if (e->device)
         return tw_executable_queue(e, action, buffers, scratch, w->call->stream, w->err);
-    tw_kernel_run(action->compiled->kernel, buffers, scratch);
+    tw_kernel_run(action->nest ? action->nest->kernel : action->compiled->kernel, buffers, scratch);
     return action->is_check ? read_fault(w) : TW_OK;
 }
 

@@ -43,6 +43,8 @@ static void note_use(survey *v, int storage)
     /* The steps of a loop that is tiled in time all run at once. */
     int now =
         v->depth && e->actions[v->around[v->depth - 1]].tiled ? v->around[v->depth - 1] : v->step;
+    for (int level = v->depth - 1; level >= 0; level--) /* and so do those of a recurrence */
+        now = e->actions[v->around[level]].is_recurrent ? v->around[level] : now;
     if (storage < e->program->tensor_count && e->program->tensors[storage]->is_gradual && v->depth)
         now = v->around[v->depth - 1];
     if (l->first == TW_NONE)

@@ -51,7 +51,8 @@ foreach(unit ${units})
   tw_test(${name} ${unit})
 endforeach()
 
-foreach(name control functions hard_results hard_sizes irregular time_loops)
+foreach(name control functions hard_results hard_sizes irregular joint_sums recurrences
+             time_loops)
   tw_test(gpu_${name} unit/${name}.c)
   target_compile_definitions(test-gpu_${name} PRIVATE TEST_ON_GPU)
 endforeach()

@@ -156,8 +156,9 @@ static tw_statement make_pass(tw_copier *c, const team *t, const tw_tensor *tota
         for (int k = 0; k < t->members[member]->totals; k++)
             terms[count++] = copy_term(c, t, t->members[member], loops, k);
     const tw_expr *model = widest->expr;
-    const tw_expr *pick = tw_maker_expr(m, (tw_expr){TW_OP_PICK, model->type, .count = t->totals + 1,
-                                                     .args = terms, .is_joint = true});
+    const tw_expr *pick =
+        tw_maker_expr(m, (tw_expr){TW_OP_PICK, model->type, .count = t->totals + 1, .args = terms,
+                                   .is_joint = true});
     const tw_expr *mask =
         t->shares_mask && model->count > 1 ? tw_copy_expr(c, context, model->args[1]) : NULL;
     tw_stage stage = {totals->name, .index_count = totals->rank, .indices = indices,
@@ -196,7 +197,8 @@ static void describe(const joiner *j, tw_block block, const team *t, const tw_te
             names = tw_arena_format(arena, "%s%s%s", names, k ? ", " : "",
                                     block.statements[t->members[k]->statement].stage->name);
     TW_PUSH(arena, j->fusion->notes, j->fusion->note_count,
-            tw_arena_format(arena, "joined: %d reductions of %s share a formula, so one pass makes %s",
+            tw_arena_format(arena,
+                            "joined: %d reductions of %s share a formula, so one pass makes %s",
                             t->count, names, totals->name));
 }
 

@@ -29,7 +29,7 @@ static int intern(tw_numbering *n, numbered value)
 
 static int append(tw_numbering *n, int left, int right)
 {
-    return intern(n, (numbered){{OPERAND, 0, left, right},
+    return intern(n, (numbered){{OPERAND, .left = left, .right = right},
                                 .places = n->values[left].places | n->values[right].places});
 }
 
@@ -42,12 +42,13 @@ static const tw_naming *bind(tw_numbering *n, const tw_naming *names, const tw_i
 const tw_naming *tw_numbering_name(tw_numbering *n, const tw_naming *names, const tw_index *index,
                                    int place)
 {
-    return bind(n, names, index, intern(n, (numbered){{PLACE, place}, .places = 1U << place}));
+    return bind(n, names, index,
+                intern(n, (numbered){{PLACE, .left = place}, .places = 1U << place}));
 }
 
 static int find_head(tw_numbering *n, const tw_expr *expr)
 {
-    numbered head = {.key = {expr->op, expr->type}};
+    numbered head = {.key = {expr->op, .type = expr->type}};
     uint64_t *detail = head.key.detail;
     if (expr->op == TW_OP_CONSTANT) {
         detail[0] = (uint64_t)expr->constant.integer;
@@ -77,7 +78,7 @@ static int enter_ranges(tw_numbering *n, const tw_naming **names, const tw_expr 
         int64_t depth = 0;
         for (const tw_naming *name = *names; name; name = name->next)
             depth += n->values[name->number].key.op != PLACE;
-        *names = bind(n, *names, index, intern(n, (numbered){.key = {INNER_INDEX, depth}}));
+        *names = bind(n, *names, index, intern(n, (numbered){.key = {INNER_INDEX, .left = depth}}));
     }
     return number;
 }

@@ -46,8 +46,8 @@ static bool is_short(const tw_pair_sum *sum, const tw_index *index)
 {
     bool bounds = uses(sum->condition, index);
     for (int k = 0; k < sum->expr->index_count; k++)
-        bounds |= uses(sum->expr->indices[k]->low, index) ||
-                  uses(sum->expr->indices[k]->high, index);
+        bounds |=
+            uses(sum->expr->indices[k]->low, index) || uses(sum->expr->indices[k]->high, index);
     return !bounds && extent_of(index) > 0 && extent_of(index) <= LONGEST_COMPONENT;
 }
 

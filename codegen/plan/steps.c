@@ -18,6 +18,7 @@
 #include "codegen/plan/statement.h"
 #include "codegen/plan/steering.h"
 #include "codegen/plan/swaps.h"
+#include "codegen/recurrence/recurrence.h"
 #include "codegen/sums.h"
 
 enum {
@@ -318,7 +319,8 @@ static TW_OWN_FRAME tw_status open_loop(planner *p, const tw_statement *loop, tw
     add_cell(p, loop->counter->name, cell);
     p->steps->storages[cell->storage].counter = loop->counter;
     p->steps->storages[cell->storage].first_value = cell->firsts[0];
-    *swaps = p->is_shared_out || cell->extents[0] == 1
+    *swaps = p->is_shared_out || cell->extents[0] == 1 ||
+                     tw_loop_is_pointwise(p->arena, p->program, loop)
                  ? NULL
                  : tw_swaps_open(p->arena, &p->homes, p->tensors, loop, p->steps);
     TW_PUSH(p->arena, p->steps->steps, p->steps->step_count, step);

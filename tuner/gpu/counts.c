@@ -184,7 +184,8 @@ bool tw_node_is_free(const tw_group *g, int n)
     const tw_node *node = &g->nodes[n];
     if (tw_node_applies(node, TW_OP_ADD) || tw_node_applies(node, TW_OP_SUB))
         return tw_node_applies(&g->nodes[node->args[1]], TW_OP_MUL);
-    return tw_node_applies(node, TW_OP_IF) && (node->which == TW_COMPONENT || node->which == TW_JOINT);
+    return tw_node_applies(node, TW_OP_IF) &&
+           (node->which == TW_COMPONENT || node->which == TW_JOINT);
 }
 
 static void count_arithmetic(const counting *c, tw_type type, double steps, tw_stretch *s)
