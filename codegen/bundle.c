@@ -46,6 +46,19 @@ tw_bundle tw_totals_get(tw_ir *ir, tw_bundle variables, int count)
     return values;
 }
 
+void tw_totals_join(tw_ir *ir, tw_op reducer, tw_type type, tw_bundle variables, tw_bundle values,
+                    int count)
+{
+    tw_bundle old = tw_totals_get(ir, variables, count);
+    for (int v = 0; v < count; v++) {
+        tw_number args[3] = {tw_bundle_at(old, v), tw_bundle_at(values, v), {TW_NONE, TW_NONE}};
+        tw_number joined = tw_arithmetic_apply(ir, reducer, type, type, args, 0);
+        tw_ir_set(ir, variables.real[v], joined.real);
+        if (variables.imag)
+            tw_ir_set(ir, variables.imag[v], joined.imag);
+    }
+}
+
 tw_bundle tw_bundle_convert(tw_ir *ir, tw_bundle values, int count, tw_type type)
 {
     tw_bundle result = {0};

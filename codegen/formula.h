@@ -21,6 +21,10 @@ tw_bundle tw_formula_evaluate(const tw_formulas *formulas, const tw_frame *frame
 tw_bundle tw_totals_declare(tw_ir *ir, tw_op reducer, tw_type type, int count);
 tw_bundle tw_totals_get(tw_ir *ir, tw_bundle variables, int count);
 
+/* Combines `values` into the variables. */
+void tw_totals_join(tw_ir *ir, tw_op reducer, tw_type type, tw_bundle variables, tw_bundle values,
+                    int count);
+
 /* Vector `v` of a bundle. Putting the first makes a bundle of `count`. */
 tw_number tw_bundle_at(tw_bundle bundle, int v);
 void tw_bundle_put(tw_ir *ir, tw_bundle *bundle, int count, int v, tw_number number);

@@ -78,18 +78,13 @@ static void loop_chains(tw_walk *w, tw_frame frame, const tw_node *node, tw_axes
     }
     tw_id chains = tw_ir_scalar_by(ir, TW_IR_DIVIDE, tw_ir_offset(ir, extent, step - 1), step);
     tw_id first = tw_ir_add_scaled(ir, zero, tw_ir_loop(ir, zero, chains), step);
-    tw_bundle chain = tw_totals_declare(ir, TW_OP_ADD, node->type, count);
+    tw_bundle chain = tw_totals_declare(ir, node->op, node->type, count);
     frame.origin[axis] =
         tw_ir_loop(ir, first, tw_ir_scalar(ir, TW_IR_LEAST, tw_ir_offset(ir, first, step), extent));
     loop_terms(w, frame, node, rest, false, chain);
     tw_ir_close(ir);
     tw_bundle sums = tw_bundle_convert(ir, tw_totals_get(ir, chain, count), count, TW_C128);
-    tw_bundle old = tw_totals_get(ir, wide, count);
-    for (int v = 0; v < count; v++) {
-        tw_ir_set(ir, wide.real[v], tw_ir_apply(ir, TW_OP_ADD, old.real[v], sums.real[v]));
-        if (wide.imag)
-            tw_ir_set(ir, wide.imag[v], tw_ir_apply(ir, TW_OP_ADD, old.imag[v], sums.imag[v]));
-    }
+    tw_totals_join(ir, node->op, TW_C128, wide, sums, count);
     tw_ir_close(ir);
 }
 
@@ -140,7 +135,7 @@ static TW_OWN_FRAME tw_bundle reduce_box(tw_walk *w, tw_spot *at, const tw_node 
         return reduce_together(w, at, node);
     int count = at->frame.vector_count;
     int64_t terms = tw_axes_volume(w->formulas->group->extents, node->over), known;
-    bool is_long = terms > SHORT_CHAIN && node->op == TW_OP_ADD && !tw_type_is_integer(node->type);
+    bool is_long = terms > SHORT_CHAIN && tw_reducer_adds(node->op) && !tw_type_is_integer(node->type);
     tw_type type = !is_long ? node->type : tw_type_is_complex(node->type) ? TW_C128 : TW_F64;
     tw_bundle variables = tw_totals_declare(w->ir, node->op, type, count);
     bool unrolled = terms <= TW_UNROLLED_TERMS &&

@@ -29,6 +29,10 @@ int tw_node_buffer(const tw_group *group, const tw_node *node)
 
 tw_value tw_reducer_identity(tw_op reducer, tw_type type)
 {
+    if (reducer == TW_OP_LOWER)
+        return (tw_value){.type = type, .real = INFINITY, .imag = INFINITY};
+    if (reducer == TW_OP_LOG_ADD)
+        return (tw_value){.type = type, .real = -INFINITY};
     double plain = reducer == TW_OP_MUL ? 1 : 0;
     if (reducer == TW_OP_MIN || reducer == TW_OP_MAX)
         plain = reducer == TW_OP_MIN ? INFINITY : -INFINITY; /* casts saturate */
@@ -73,7 +77,7 @@ static double operation_flops(tw_op op, tw_type type)
     if (op == TW_OP_CAST || op == TW_OP_CONJ || op == TW_OP_NEG || op == TW_OP_REAL ||
         op == TW_OP_IMAG || op == TW_OP_COMPLEX || op == TW_OP_IF)
         return 0;
-    if (!tw_type_is_complex(type))
+    if (!tw_type_is_complex(type) || op == TW_OP_LOWER)
         return 1;
     return op == TW_OP_ADD || op == TW_OP_SUB ? 2 : 6;
 }

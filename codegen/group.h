@@ -126,7 +126,7 @@ typedef struct {
     tw_shift *shifts;
     tw_node *nodes;
 
-    tw_op reducer; /* TW_OP_ADD, TW_OP_MUL, TW_OP_MIN or TW_OP_MAX */
+    tw_op reducer; /* TW_OP_ADD, TW_OP_MUL, TW_OP_MIN, TW_OP_MAX, TW_OP_LOWER or TW_OP_LOG_ADD */
     int term;      /* TW_NONE if nothing is reduced */
     int result;    /* may read TOTAL, and the output at access 0 only */
     int update;    /* the output after one more partial TOTAL; TW_NONE if no such formula exists */
@@ -142,6 +142,12 @@ bool tw_node_scatters(const tw_group *group, int n);
 
 /* The value that leaves any other unchanged under `reducer`. */
 tw_value tw_reducer_identity(tw_op reducer, tw_type type);
+
+/* Whether it adds its terms up, so that a long run of them loses accuracy. */
+static inline bool tw_reducer_adds(tw_op reducer)
+{
+    return reducer == TW_OP_ADD || reducer == TW_OP_LOG_ADD;
+}
 
 /* The number of points in a box over `axes`. */
 int64_t tw_axes_volume(const int64_t *extents, tw_axes axes);

@@ -90,7 +90,7 @@ int tw_group_term_mask(const tw_group *g)
     const tw_node *node = &g->nodes[g->term], *otherwise = &g->nodes[node->args[2]];
     tw_value identity = tw_reducer_identity(g->reducer, node->type), value = otherwise->constant;
     bool skips = otherwise->kind == TW_NODE_CONSTANT && value.integer == identity.integer &&
-                 value.real == identity.real && value.imag == 0;
+                 value.real == identity.real && value.imag == identity.imag;
     return skips && is_decidable(g, node->args[0], 0) ? node->args[0] : TW_NONE;
 }
 

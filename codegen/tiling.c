@@ -93,7 +93,7 @@ void tw_tiling_make(const tw_anatomy *anatomy, const tw_schedule *schedule, tw_t
     if (g->term == TW_NONE)
         return;
     tw_type type = g->nodes[g->term].type;
-    bool widens = tw_types[type].part == TW_F32 && g->reducer == TW_OP_ADD &&
+    bool widens = tw_types[type].part == TW_F32 && tw_reducer_adds(g->reducer) &&
                   tw_axes_volume(g->extents, g->reduced) > LONGEST_SINGLE_SUM;
     tiling->partial_type = !widens ? type : type == TW_F32 ? TW_F64 : TW_C128;
     tiling->has_partials =

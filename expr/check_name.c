@@ -208,7 +208,7 @@ static tw_op find_function(tw_checker *c, const tw_syntax *syntax)
     const char *name = syntax->name->text;
     if (strcmp(name, tw_ops[TW_OP_IF].name) == 0)
         return TW_OP_IF;
-    for (int op = TW_OP_XOR; op < TW_OP_COUNT; op++)
+    for (int op = TW_OP_XOR; op < TW_OP_LOWER; op++)
         if (strcmp(name, tw_ops[op].name) == 0)
             return (tw_op)op;
     for (int k = 0; k < TW_REDUCE_COUNT; k++)

@@ -70,6 +70,8 @@ const tw_op_info tw_ops[TW_OP_COUNT] = {
     [TW_OP_TANH] = {"tanh", 1},
     [TW_OP_ERF] = {"erf", 1},
     [TW_OP_ERFC] = {"erfc", 1},
+    [TW_OP_LOWER] = {"lower-pair", 2},
+    [TW_OP_LOG_ADD] = {"log-add", 2},
 };
 
 const char *const tw_reducer_names[TW_REDUCE_COUNT] = {

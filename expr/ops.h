@@ -73,6 +73,9 @@ typedef enum {
     TW_OP_TANH,
     TW_OP_ERF,
     TW_OP_ERFC,
+    /* Only generated code has these. Each joins two pairs, which are held as complex numbers. */
+    TW_OP_LOWER,   /* of (value, place): NaN first, then the lower value, then the lower place */
+    TW_OP_LOG_ADD, /* of (x, weight), which stands for weight * exp(x); keeps the greater x */
     TW_OP_COUNT
 } tw_op;
 

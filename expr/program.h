@@ -86,7 +86,8 @@ typedef struct {
  *  - comparisons, `not`, `and`, `or`, `isnan` and `popcount` give i64;
  *  - conditions, subscripts and the first operand of TW_OP_PICK are i64;
  *  - `abs`, `abs2`, `real` and `imag` of a complex give its real type, and `complex` the reverse;
- *  - an integer exponent of a float stays i64.
+ *  - an integer exponent of a float stays i64;
+ *  - fusion alone makes an `argmin` or `argmax` of c128, which is (the best term, its index).
  * Integer operands of arithmetic are i64 or u64. */
 struct tw_expr {
     tw_op op;

@@ -386,6 +386,21 @@ static const char *apply_arithmetic(tw_op op, tw_type type, const tw_value *args
     return NULL;
 }
 
+static tw_value lower_pair(const tw_value *args)
+{
+    double a = args[0].real, b = args[1].real;
+    bool ties = a == b || (isnan(a) && isnan(b));
+    return args[ties ? args[1].imag < args[0].imag : isnan(b) || b < a];
+}
+
+static tw_value log_add(tw_type type, const tw_value *args)
+{
+    bool rises = args[0].real < args[1].real;
+    tw_value high = args[rises], low = args[!rises];
+    double scale = low.real == high.real ? 1 : exp(low.real - high.real);
+    return from_parts(type, high.real, high.imag + low.imag * scale);
+}
+
 const char *tw_value_apply(tw_op op, tw_type type, const tw_value *args, tw_value *result)
 {
     assert(op >= TW_OP_CAST);
@@ -399,6 +414,8 @@ const char *tw_value_apply(tw_op op, tw_type type, const tw_value *args, tw_valu
         *result = args[is_nan(&args[1]) || is_less(&args[0], &args[1])];
     else if (op == TW_OP_COMPLEX)
         *result = from_parts(type, args[0].real, args[1].real);
+    else if (op >= TW_OP_LOWER)
+        *result = op == TW_OP_LOWER ? lower_pair(args) : log_add(type, args);
     else
         return apply_arithmetic(op, type, args, result);
     return NULL;

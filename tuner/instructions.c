@@ -37,7 +37,9 @@ static tw_counts count_step(tw_tally *t, double *accumulators, double *cycles)
     double chain = g->reducer == TW_OP_MIN || g->reducer == TW_OP_MAX ? 3
                    : fused                                            ? tw_type_parts(term->type)
                                                                       : 1;
-    c.arithmetic += fused ? 0 : *accumulators * chain;
+    bool pairs = g->reducer >= TW_OP_LOWER;
+    c.arithmetic += fused ? 0 : *accumulators * (pairs ? tw_tally_reducer(g->reducer) / 2 : chain);
+    chain = pairs ? 3 : chain;
     /* An operand that is used once needs no register of its own. */
     double reuse = c.arithmetic / fmax(c.live, 1);
     double needed = *accumulators + (reuse > 1.5 ? c.live : 1) + tw_type_parts(term->type);

@@ -14,7 +14,7 @@ enum { MOST_DIGITS = 28, LIBRARY_CALL = 40 };
 enum { EASY_BULK = 200, LANE_BULK = 12 }; /* in statements, by the time that they take to compile */
 
 /* In vector operations: a lane that goes alone, and the functions. */
-enum { BY_LANES = 3, VECTOR_EXP = 24, VECTOR_CALL = 40, VECTOR_POW = 180 };
+enum { BY_LANES = 3, VECTOR_EXP = 24, VECTOR_CALL = 40, VECTOR_POW = 180, PAIR_JOIN = 8 };
 
 /* A box seen from where it is and from where it goes; strides count elements. */
 typedef struct {
@@ -172,6 +172,11 @@ static void count_read(const tw_tally *t, const tw_node *node, tw_counts *c)
     c->loads *= fresh;
 }
 
+double tw_tally_reducer(tw_op reducer)
+{
+    return reducer == TW_OP_LOG_ADD ? VECTOR_EXP + PAIR_JOIN : PAIR_JOIN;
+}
+
 static double operation_cost(const tw_group *g, const tw_node *node)
 {
     bool is_complex = tw_type_is_complex(node->type);
@@ -186,6 +191,8 @@ static double operation_cost(const tw_group *g, const tw_node *node)
     }
     if (node->op == TW_OP_CONJ)
         return 0;
+    if (node->op >= TW_OP_LOWER)
+        return tw_tally_reducer(node->op);
     if (node->op == TW_OP_DIV || (node->op >= TW_OP_SQRT && node->op <= TW_OP_RCP))
         return 16;
     if (node->op == TW_OP_FLOOR_DIV || node->op == TW_OP_MOD)

@@ -50,4 +50,7 @@ void tw_tally_store(const tw_tally *t, tw_type type, bool is_planar, double cost
 /* From the accumulators to the layout of the output. */
 tw_counts tw_tally_fold(tw_tally *t, double accumulators);
 
+/* The vector operations that join two pairs, by TW_OP_LOWER or TW_OP_LOG_ADD. */
+double tw_tally_reducer(tw_op reducer);
+
 #endif

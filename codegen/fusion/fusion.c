@@ -7,6 +7,7 @@
 #include "codegen/fusion/choice.h"
 #include "codegen/fusion/cluster.h"
 #include "codegen/fusion/counts.h"
+#include "codegen/fusion/extremes.h"
 #include "codegen/fusion/finish.h"
 #include "codegen/fusion/joint.h"
 #include "codegen/fusion/merge.h"
@@ -156,6 +157,7 @@ tw_fusion tw_program_fuse(tw_arena *arena, const tw_program *program,
     tw_survey survey = tw_survey_make(arena, program, long_terms);
     tw_fusion merged = {.program = program};
     tw_finder finder = make_finder(arena, &survey, options);
+    tw_extremes_join(arena, &survey, &merged);
     if (!options->splits)
         tw_temps_dissolve(arena, &survey, finder.is_pressed ? finder.large_bytes : TW_HUGE_BYTES,
                           &merged);

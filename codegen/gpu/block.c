@@ -71,7 +71,8 @@ static void deal_products(tw_block_shape *shape)
 static int64_t find_chain(const tw_block_shape *shape)
 {
     const tw_group *g = shape->tiling.anatomy->group;
-    if (g->term == TW_NONE || g->reducer != TW_OP_ADD || tw_type_is_integer(g->nodes[g->term].type))
+    if (g->term == TW_NONE || !tw_reducer_adds(g->reducer) ||
+        tw_type_is_integer(g->nodes[g->term].type))
         return 0;
     bool is_single = tw_types[g->nodes[g->term].type].part == TW_F32;
     int terms =

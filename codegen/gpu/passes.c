@@ -204,16 +204,14 @@ static void end_chain(const summing *s, tw_id step, tw_bundle second)
     tw_id over = tw_ir_scalar_by(ir, TW_IR_REMAINDER, done, s->t->shape->chain);
     tw_ir_open_if(ir,
                   tw_ir_scalar_by(ir, TW_IR_LESS, tw_ir_scalar(ir, TW_IR_LEAST, over, left), 1));
-    tw_bundle values = widen(s);
-    tw_id zero = tw_ir_constant(ir, (tw_value){.type = s->t->group->nodes[s->t->group->term].type});
-    for (int i = 0; i < (second.imag ? 2 : 1) * s->points; i++) {
-        bool is_real = i < s->points;
-        int at = i % s->points;
-        tw_id sum = (is_real ? second.real : second.imag)[at];
-        tw_ir_set(ir, sum,
-                  tw_ir_apply(ir, TW_OP_ADD, tw_ir_get(ir, sum),
-                              (is_real ? values.real : values.imag)[at]));
-        tw_ir_set(ir, (is_real ? s->totals.real : s->totals.imag)[at], zero);
+    const tw_group *g = s->t->group;
+    tw_totals_join(ir, g->reducer, s->t->shape->tiling.partial_type, second, widen(s), s->points);
+    tw_number start =
+        tw_number_constant(ir, tw_reducer_identity(g->reducer, g->nodes[g->term].type), true);
+    for (int point = 0; point < s->points; point++) {
+        tw_ir_set(ir, s->totals.real[point], start.real);
+        if (s->totals.imag)
+            tw_ir_set(ir, s->totals.imag[point], start.imag);
     }
     tw_ir_close(ir);
 }
@@ -236,7 +234,7 @@ tw_bundle tw_thread_sum(tw_thread *t, tw_id part)
     s.totals =
         tw_totals_declare(ir, t->group->reducer, t->group->nodes[t->group->term].type, s.points);
     tw_bundle second =
-        tw_totals_declare(ir, TW_OP_ADD, shape->tiling.partial_type, shape->chain ? s.points : 0);
+        tw_totals_declare(ir, t->group->reducer, shape->tiling.partial_type, shape->chain ? s.points : 0);
     tw_id step = tw_ir_loop(ir, tw_ir_int(ir, 0), s.count);
     ir->nodes[ir->blocks[ir->open].owner]->number = 1;
     run_pass(&s, step);

@@ -37,6 +37,11 @@ static int narrow(tw_builder *b, int node)
                                    .args = {node, TW_NONE, TW_NONE}, .which = TW_LOSSLESS});
 }
 
+int tw_make_narrow(tw_builder *b, int node)
+{
+    return fits_32_bits(b, node) ? narrow(b, node) : node;
+}
+
 /* A vector of 32-bit floats has twice as many lanes as one instruction compares in 64 bits. */
 int tw_make_comparison(tw_builder *b, tw_op op, int x, int y)
 {

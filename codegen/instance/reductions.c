@@ -1,5 +1,5 @@
-/* Every reducer, as sums, products, minima and maxima under masks. */
-#include <math.h>
+/* Every reducer, as one pass of an operation over its terms, under their masks. */
+#include <float.h>
 
 #include "codegen/instance/builder.h"
 #include "codegen/schedule.h"
@@ -65,7 +65,7 @@ static int reduce_ragged(tw_builder *b, const tw_axis_range *range, tw_op reduce
                          int term)
 {
     tw_type type = tw_node_at(b, term)->type;
-    if (reducer == TW_OP_ADD && tw_types[type].part == TW_F32 && range->extent > TW_LONGEST_CHAIN)
+    if (tw_reducer_adds(reducer) && tw_types[type].part == TW_F32 && range->extent > TW_LONGEST_CHAIN)
         term = tw_graph_cast(b->graph, term, type == TW_F32 ? TW_F64 : TW_C128);
     term = masked(b, reducer, tw_make_both(b, range->mask, mask), term);
     return tw_graph_cast(b->graph, tw_range_loop(b, range, reducer, term), type);
@@ -147,35 +147,100 @@ static TW_OWN_FRAME pass start_pass(tw_builder *b, const tw_scope *s, const tw_e
     return p;
 }
 
-/* The lowest index whose term is the best one. If any term is NaN, so is the best. */
-static int find_place(tw_builder *b, const pass *second, tw_op reducer, int best)
+static int make_pair(tw_builder *b, int real, int imag)
 {
-    int term = second->term;
-    int is_best = tw_make(b, reducer == TW_OP_MIN ? TW_OP_LE : TW_OP_GE, TW_I64, term, best);
-    if (!tw_type_is_integer(tw_node_at(b, term)->type))
-        is_best = tw_make(b, TW_OP_OR, TW_I64, is_best, tw_make(b, TW_OP_NE, TW_I64, term, term));
-    int place = reduce_domain(b, &second->domain, TW_OP_MIN, tw_make_both(b, second->mask, is_best),
-                              tw_form_node(b, second->domain.scope->form));
-    const tw_axis_range *range = &second->domain.ranges[0];
-    tw_interval bounds = tw_form_bounds(b, second->domain.scope->form, NULL);
-    if (second->mask != TW_NONE || range->mask != TW_NONE)
-        return tw_make_choice(b, tw_make_by(b, TW_OP_EQ, place, INT64_MAX), tw_make_integer(b, -1),
-                              place);
-    /* This changes nothing, but shows that the place needs no check as a subscript. */
-    return tw_make_by(b, TW_OP_MIN, tw_make_by(b, TW_OP_MAX, place, bounds.least), bounds.most);
+    return tw_make(b, TW_OP_COMPLEX, tw_node_at(b, real)->type == TW_F32 ? TW_C64 : TW_C128, real,
+                   imag);
 }
 
-/* If the greatest term is not finite, the plain formula already gives the right answer. */
-static int log_sum(tw_builder *b, const pass *second, int greatest)
+static int take_part(tw_builder *b, tw_op part, int pair)
 {
-    tw_type type = tw_node_at(b, greatest)->type;
-    int size = tw_make(b, TW_OP_ABS, type, greatest, TW_NONE);
-    int is_finite = tw_make(b, TW_OP_LT, TW_I64, size, tw_make_real(b, type, INFINITY));
-    int shift = tw_make_choice(b, is_finite, greatest, tw_make_real(b, type, 0));
-    int term = tw_make(b, TW_OP_SUB, type, tw_graph_cast(b->graph, second->term, type), shift);
-    int sum = reduce_domain(b, &second->domain, TW_OP_ADD, second->mask,
-                            tw_make(b, TW_OP_EXP, type, term, TW_NONE));
-    return tw_make(b, TW_OP_ADD, type, shift, tw_make(b, TW_OP_LOG, type, sum, TW_NONE));
+    return tw_make(b, part, tw_types[tw_node_at(b, pair)->type].part, pair, TW_NONE);
+}
+
+/* The narrowest float that holds every value of a node exactly; or the node's own type. */
+static tw_type exact_float(tw_builder *b, int node)
+{
+    tw_type type = tw_node_at(b, node)->type;
+    const tw_node sum = *tw_node_at(b, node);
+    tw_interval bounds = tw_node_bounds(b, node);
+    if (sum.kind == TW_NODE_REDUCE && sum.op == TW_OP_ADD) /* such as a Hamming distance */
+        bounds = tw_interval_apply(TW_OP_MUL, tw_node_bounds(b, sum.args[0]),
+                                   (tw_interval){0, tw_axes_volume(b->reaches, sum.over)});
+    if (!tw_type_is_integer(type) || (type == TW_U64 && bounds.least < 0))
+        return type;
+    for (int wide = 0; wide < 2; wide++) {
+        int64_t most = (int64_t)1 << (wide ? DBL_MANT_DIG : FLT_MANT_DIG);
+        if (-most <= bounds.least && bounds.most <= most)
+            return wide ? TW_F64 : TW_F32;
+    }
+    return type;
+}
+
+/* The lowest term, negated for a maximum, and its position: both infinite if no term counts. */
+static int find_pair(tw_builder *b, const pass *p, tw_op reducer, int position)
+{
+    tw_type type = exact_float(b, position) == TW_F32 ? exact_float(b, p->term) : TW_F64;
+    int key = tw_graph_cast(b->graph, p->term, type);
+    if (reducer == TW_OP_MAX)
+        key = tw_make(b, TW_OP_NEG, type, key, TW_NONE);
+    int pair = make_pair(b, key, tw_graph_cast(b->graph, tw_make_narrow(b, position), type));
+    return reduce_domain(b, &p->domain, TW_OP_LOWER, p->mask, pair);
+}
+
+static int position_in(tw_builder *b, const pass *p)
+{
+    tw_axes axes = p->domain.ranges[0].axes;
+    return axes ? tw_graph_leaf(b->graph, TW_NODE_POSITION, TW_I64, __builtin_ctzll(axes))
+                : tw_make_integer(b, 0);
+}
+
+/* The index at a position; or -1 for INT64_MAX. */
+static int index_at(tw_builder *b, const pass *p, int position)
+{
+    const tw_axis_range *range = &p->domain.ranges[0];
+    /* The limits change nothing, but show that the index needs no check as a subscript. */
+    int within =
+        tw_make_by(b, TW_OP_MIN, tw_make_by(b, TW_OP_MAX, position, 0), range->extent - 1);
+    int index = tw_form_node(b, tw_form_sum(b, range->base, tw_form_of_node(b, within), 1));
+    if (p->mask == TW_NONE && range->mask == TW_NONE)
+        return index;
+    return tw_make_choice(b, tw_make_by(b, TW_OP_EQ, position, INT64_MAX), tw_make_integer(b, -1),
+                          index);
+}
+
+/* For integers that no float holds, a second pass looks for the best term of the first. */
+static int find_again(tw_builder *b, const tw_scope *s, const tw_expr *expr, const pass *first,
+                      tw_op reducer)
+{
+    int best = reduce_domain(b, &first->domain, reducer, first->mask, first->term);
+    pass p = start_pass(b, s, expr, true);
+    if (b->status != TW_OK)
+        return best;
+    int is_best = tw_make(b, reducer == TW_OP_MIN ? TW_OP_LE : TW_OP_GE, TW_I64, p.term, best);
+    int mask = tw_make_both(b, p.mask, is_best);
+    return index_at(b, &p, reduce_domain(b, &p.domain, TW_OP_MIN, mask, position_in(b, &p)));
+}
+
+/* The lowest index whose term is the best one. If any term is NaN, so is the best. */
+static int find_best(tw_builder *b, const pass *p, tw_op reducer, bool gives_term)
+{
+    int pair = find_pair(b, p, reducer, position_in(b, p));
+    int index = index_at(b, p, tw_graph_cast(b->graph, take_part(b, TW_OP_IMAG, pair), TW_I64));
+    if (!gives_term)
+        return index;
+    int term = tw_graph_cast(b->graph, take_part(b, TW_OP_REAL, pair), TW_F64);
+    if (reducer == TW_OP_MAX)
+        term = tw_make(b, TW_OP_NEG, TW_F64, term, TW_NONE);
+    return make_pair(b, term, tw_graph_cast(b->graph, index, TW_F64));
+}
+
+static int log_sum(tw_builder *b, const pass *p, tw_type type)
+{
+    int pair = make_pair(b, tw_graph_cast(b->graph, p->term, type), tw_make_real(b, type, 1));
+    int total = reduce_domain(b, &p->domain, TW_OP_LOG_ADD, p->mask, pair);
+    int log = tw_make(b, TW_OP_LOG, type, take_part(b, TW_OP_IMAG, total), TW_NONE);
+    return tw_make(b, TW_OP_ADD, type, take_part(b, TW_OP_REAL, total), log);
 }
 
 tw_made tw_convert_reduction(tw_builder *b, const tw_scope *s, const tw_expr *expr)
@@ -186,18 +251,17 @@ tw_made tw_convert_reduction(tw_builder *b, const tw_scope *s, const tw_expr *ex
     if (tw_unrolling_writes_out(b->unrolling, expr))
         return tw_write_out_reduction(b, s, expr, reducer);
     bool finds = expr->reducer == TW_REDUCE_ARGMIN || expr->reducer == TW_REDUCE_ARGMAX;
-    pass first = start_pass(b, s, expr, finds);
-    if (tw_domain_is_empty(&first.domain))
-        return (tw_made){finds ? tw_make_integer(b, -1) : identity(b, reducer, expr->type),
-                         first.fault};
-    int term = finds ? first.term : tw_graph_cast(b->graph, first.term, expr->type);
-    tw_made made = {reduce_domain(b, &first.domain, reducer, first.mask, term), first.fault};
-    if (finds || expr->reducer == TW_REDUCE_LOGSUMEXP) {
-        pass second = start_pass(b, s, expr, finds);
-        b->irregularities++;
-        if (b->status == TW_OK)
-            made.value = finds ? find_place(b, &second, reducer, made.value)
-                               : log_sum(b, &second, made.value);
-    }
-    return made;
+    pass p = start_pass(b, s, expr, finds);
+    if (tw_domain_is_empty(&p.domain) || b->status != TW_OK)
+        return (tw_made){finds ? tw_make_real(b, expr->type, -1) : identity(b, reducer, expr->type),
+                         p.fault};
+    b->irregularities += expr->reducer > TW_REDUCE_MAX;
+    if (finds && tw_type_is_integer(exact_float(b, p.term)))
+        return (tw_made){find_again(b, s, expr, &p, reducer), p.fault};
+    if (finds)
+        return (tw_made){find_best(b, &p, reducer, expr->type == TW_C128), p.fault};
+    if (expr->reducer == TW_REDUCE_LOGSUMEXP)
+        return (tw_made){log_sum(b, &p, expr->type), p.fault};
+    int term = tw_graph_cast(b->graph, p.term, expr->type);
+    return (tw_made){reduce_domain(b, &p.domain, reducer, p.mask, term), p.fault};
 }

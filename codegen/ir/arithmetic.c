@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "codegen/ir/division.h"
+#include "codegen/ir/leaders.h"
 
 static tw_number real(tw_id id)
 {
@@ -251,6 +252,10 @@ static tw_number on_values(tw_ir *ir, tw_op op, tw_type type, const tw_number *a
         return real(a.real);
     case TW_OP_IMAG:
         return real(imag_or_zero(ir, a));
+    case TW_OP_LOWER:
+        return tw_leaders_lower(ir, a, b);
+    case TW_OP_LOG_ADD:
+        return tw_leaders_log_add(ir, a, b);
     case TW_OP_COMPLEX:
         return (tw_number){a.real, b.real};
     default:
