@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "codegen/fusion/cluster.h"
 #include "codegen/fusion/finish.h"
 #include "codegen/fusion/proofs.h"
 #include "codegen/instance/instance.h"

@@ -173,7 +173,7 @@ static void combine(tw_op op, running *r, tw_estimate term)
         double size = hypot(term.value.real, term.value.imag);
         total->error = total->error * size + term.error * size_of(args[0]);
         r->octaves += fabs(log2(size));
-    } else {
+    } else if (op < TW_OP_LOWER || !isinf(term.value.real)) { /* a masked pair has no error */
         total->error = isnan(term.error) ? INFINITY : fmax(total->error, term.error);
     }
 }
@@ -189,6 +189,9 @@ static tw_estimate conclude(tw_op op, const running *r, tw_type type, int64_t vo
         total.error *= scale;
         total.error += epsilon_of(type) * sqrt((double)volume) * size_of(total.value);
     }
+    if (op == TW_OP_LOG_ADD) /* an error in an exponent is a relative one in the weight */
+        total.error = (total.error + epsilon_of(type) * (sqrt((double)volume) + FUNCTION_ULPS)) *
+                      fmax(total.value.imag, 1);
     if (is_float && op == TW_OP_MUL && (r->terms < volume || r->octaves > -log2(tiniest_of(type))))
         total.error = INFINITY;
     if (r->terms < volume && !is_float)
