@@ -7,6 +7,7 @@
 #include "codegen/fusion/choice.h"
 #include "codegen/fusion/cluster.h"
 #include "codegen/fusion/counts.h"
+#include "codegen/fusion/emits.h"
 #include "codegen/fusion/extremes.h"
 #include "codegen/fusion/finish.h"
 #include "codegen/fusion/joint.h"
@@ -173,5 +174,6 @@ tw_fusion tw_program_fuse(tw_arena *arena, const tw_program *program,
     tw_block body = fuse_block(&p, merged.program->body, 0);
     if (p.result.note_count > merged.note_count)
         p.result.program = tw_fusion_finish(&p.maker, &survey, body);
+    tw_emits_cut(arena, options, &p.result);
     return p.result;
 }

@@ -46,6 +46,14 @@ static const char *const cases[] = {
     "y[3*i+1] = x[400 - 7*i] + y[3*i+4] for 0 <= i < n",
     "r[i+n] = r[i+n-1] for 0 <= i < n",
     "y[i+n] = y[i] for 0 <= i < 39000",
+    "emit a, b = i + 1000*j, A[j,i] where i < j and sum[k](F[i,k]*F[j,k]) > 20",
+    "emit a, b = j, A[i,j] for 3 <= i < 131, i <= j < 130 where B[i,j] != 0",
+    "emit a = i where exp(x[i]) > 2",
+    "emit a = 3*i + j for 0 <= i < 39000, 1 <= j < 10 where x[i+j] > x[i] + 4",
+    "place[i] = argmin[j](A[i,j])', 'r[k] = 2*min[m](A[k,m])",
+    "r[i] = max[j where j < i](G[j,i])', 'place[i] = argmax[j where j < i](G[j,i])",
+    "place[i] = argmax[0 <= j < 99](2**60 + bin[i+j])",
+    "e = argmax[i](bin[i])",
 };
 
 /* `bin` and `place` stay below 7, and `first` rises unevenly. */
