@@ -135,7 +135,8 @@ static TW_OWN_FRAME tw_bundle reduce_box(tw_walk *w, tw_spot *at, const tw_node 
         return reduce_together(w, at, node);
     int count = at->frame.vector_count;
     int64_t terms = tw_axes_volume(w->formulas->group->extents, node->over), known;
-    bool is_long = terms > SHORT_CHAIN && tw_reducer_adds(node->op) && !tw_type_is_integer(node->type);
+    bool is_long =
+        terms > SHORT_CHAIN && tw_reducer_adds(node->op) && !tw_type_is_integer(node->type);
     tw_type type = !is_long ? node->type : tw_type_is_complex(node->type) ? TW_C128 : TW_F64;
     tw_bundle variables = tw_totals_declare(w->ir, node->op, type, count);
     bool unrolled = terms <= TW_UNROLLED_TERMS &&

@@ -71,15 +71,19 @@ static bool cut_emit(cutter *c, const tw_statement *emit, tw_draft *draft)
     const char *name = emit->stage->indices[0]->name;
     const tw_index *counter = &tw_maker_range(m, name, blocks)->index;
     tw_statement block = narrow_emit(c, *emit, (tw_affine){first, 1, {{counter, rows}}}, rows);
-    tw_statement loop = {.kind = TW_STATEMENT_REPEAT, .where = emit->where, .counter = counter,
+    tw_statement loop = {.kind = TW_STATEMENT_REPEAT,
+                         .where = emit->where,
+                         .counter = counter,
                          .body = {1, tw_arena_copy(m->arena, &block, 1, sizeof block)}};
     TW_PUSH(m->arena, draft->statements, draft->count, loop);
     if (extent % rows) {
-        block = narrow_emit(c, *emit, (tw_affine){.constant = first + blocks * rows}, extent % rows);
+        block =
+            narrow_emit(c, *emit, (tw_affine){.constant = first + blocks * rows}, extent % rows);
         TW_PUSH(m->arena, draft->statements, draft->count, block);
     }
-    const char *note = tw_arena_format(m->arena, "cut: the emit to %s tests %s in blocks of %" PRId64,
-                                       emit->lists[0]->name, name, rows);
+    const char *note =
+        tw_arena_format(m->arena, "cut: the emit to %s tests %s in blocks of %" PRId64,
+                        emit->lists[0]->name, name, rows);
     TW_PUSH(m->arena, c->fusion->notes, c->fusion->note_count, note);
     return true;
 }

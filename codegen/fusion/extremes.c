@@ -135,7 +135,8 @@ static tw_statement assign_pairs(tw_maker *m, extreme first)
     const tw_stage *old = first.stage;
     int64_t extents[TW_MAX_RANK];
     for (int k = 0; k < old->index_count; k++)
-        extents[k] = old->indices[k]->high->constant.integer - old->indices[k]->low->constant.integer;
+        extents[k] =
+            old->indices[k]->high->constant.integer - old->indices[k]->low->constant.integer;
     tw_expr search = *first.reduction;
     search.type = TW_C128;
     if (search.reducer <= TW_REDUCE_MAX)

@@ -233,8 +233,8 @@ tw_bundle tw_thread_sum(tw_thread *t, tw_id part)
         fill(&s, tw_ir_int(ir, step));
     s.totals =
         tw_totals_declare(ir, t->group->reducer, t->group->nodes[t->group->term].type, s.points);
-    tw_bundle second =
-        tw_totals_declare(ir, t->group->reducer, shape->tiling.partial_type, shape->chain ? s.points : 0);
+    tw_bundle second = tw_totals_declare(ir, t->group->reducer, shape->tiling.partial_type,
+                                         shape->chain ? s.points : 0);
     tw_id step = tw_ir_loop(ir, tw_ir_int(ir, 0), s.count);
     ir->nodes[ir->blocks[ir->open].owner]->number = 1;
     run_pass(&s, step);

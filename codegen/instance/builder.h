@@ -107,7 +107,7 @@ int tw_make_integer(tw_builder *b, int64_t value);
 int tw_make_real(tw_builder *b, tw_type type, double value);
 int tw_make(tw_builder *b, tw_op op, tw_type type, int x, int y);
 int tw_make_by(tw_builder *b, tw_op op, int x, int64_t y); /* of i64 */
-int tw_make_narrow(tw_builder *b, int node);             /* to i32, if it is known to fit */
+int tw_make_narrow(tw_builder *b, int node);               /* to i32, if it is known to fit */
 int tw_make_comparison(tw_builder *b, tw_op op, int x, int y);
 int tw_make_both(tw_builder *b, int truth, int other);
 int tw_make_choice(tw_builder *b, int truth, int x, int y);

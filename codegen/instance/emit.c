@@ -1,6 +1,7 @@
 /* An `emit` cuts its points, in order, into rows. One kernel counts what each row appends; the
  * host turns the counts into places; then, for each list, a kernel has every row write from its
- * place on. A test that is worth it is made only once, before those, which then follow its marks. */
+ * place on. A test that is worth it is made only once, before those, which then follow its marks.
+ */
 #include "codegen/instance/marks.h"
 #include "codegen/plan/groups.h"
 #include "codegen/plan/statement.h"
@@ -50,7 +51,8 @@ static tw_form *number_rows(tw_builder *b, int64_t first)
 }
 
 static tw_status add_fill(tw_arena *arena, const tw_homes *homes, const tw_statement *emit,
-                          int list, const tw_home *places, const tw_home *marks, tw_steps *steps, tw_error *err)
+                          int list, const tw_home *places, const tw_home *marks, tw_steps *steps,
+                          tw_error *err)
 {
     tw_instance *instance = TW_NEW(arena, tw_instance, 1);
     const tw_home *output = &homes->tensors[emit->lists[list]->id];

@@ -1,5 +1,6 @@
-/* The test is an ordinary assignment to a byte for each point, so it is tiled as any other. A second
- * kernel packs the bytes, and what follows takes a step for 64 points and one for each survivor. */
+/* The test is an ordinary assignment to a byte for each point, so it is tiled as any other. A
+ * second kernel packs the bytes, and what follows takes a step for 64 points and one for each
+ * survivor. */
 #include "codegen/instance/marks.h"
 
 #include "codegen/fusion/maker.h"
@@ -89,8 +90,11 @@ static bool make_test(tw_arena *arena, const tw_homes *homes, const tw_stage *st
 static const tw_home *as_words(tw_arena *arena, const tw_home *home)
 {
     int64_t count = tw_buffer_bytes(&home->buffer) / tw_types[TW_U64].size;
-    tw_home flat = {.exists = true, .buffer = {.type = TW_U64, .high = count},
-                    .storage = home->storage, .strides = {1}, .extents = {count}};
+    tw_home flat = {.exists = true,
+                    .buffer = {.type = TW_U64, .high = count},
+                    .storage = home->storage,
+                    .strides = {1},
+                    .extents = {count}};
     return tw_arena_copy(arena, &flat, 1, sizeof flat);
 }
 
@@ -125,7 +129,8 @@ static void add_packing(tw_arena *arena, const tw_homes *homes, const tw_home *e
     at->by[axis] = 1;
     int eight = tw_home_read(b, eights, (const tw_form *[]){at}, 1);
     int bits = word_by(b, TW_OP_SHIFT_RIGHT, word_by(b, TW_OP_MUL, eight, GATHERS_BYTES), WORD - 8);
-    int place = tw_make_by(b, TW_OP_MUL, tw_graph_leaf(b->graph, TW_NODE_POSITION, TW_I64, axis), 8);
+    int place =
+        tw_make_by(b, TW_OP_MUL, tw_graph_leaf(b->graph, TW_NODE_POSITION, TW_I64, axis), 8);
     bits = tw_make(b, TW_OP_SHIFT_LEFT, TW_U64, bits, tw_graph_cast(b->graph, place, TW_U64));
     b->graph->group.result = tw_graph_reduce(b->graph, TW_OP_ADD, over, bits);
     tw_groups_add(arena, steps, instance);
@@ -136,7 +141,8 @@ const tw_home *tw_marks_add(tw_arena *arena, const tw_homes *homes, const tw_sta
 {
     double volume = tw_marks_volume(stage);
     steps->minds_memory |= volume > 0;
-    if (volume == 0 || volume > MOST_POINTS || (steps->memory && 8 * volume > (double)steps->memory))
+    if (volume == 0 || volume > MOST_POINTS ||
+        (steps->memory && 8 * volume > (double)steps->memory))
         return NULL;
     tw_home *bytes = TW_NEW(arena, tw_home, 1);
     tw_instance *test = TW_NEW(arena, tw_instance, 1);
@@ -158,7 +164,8 @@ static const tw_index *constant_range(tw_arena *arena, int64_t first, int64_t ex
 {
     tw_expr *ends = TW_NEW(arena, tw_expr, 2);
     for (int high = 0; high < 2; high++)
-        ends[high] = (tw_expr){.op = TW_OP_CONSTANT, .type = TW_I64,
+        ends[high] = (tw_expr){.op = TW_OP_CONSTANT,
+                               .type = TW_I64,
                                .constant = {.type = TW_I64, .integer = first + high * extent}};
     return tw_arena_copy(arena, &(tw_index){.low = ends, .high = ends + 1}, 1, sizeof(tw_index));
 }
@@ -176,7 +183,8 @@ tw_points tw_marks_enter(tw_builder *b, const tw_stage *stage, const tw_home *ma
         subscripts[i] = points.scope->form;
     for (int i = 0; i < rank; i++)
         points.scope = tw_scope_bind(b, points.scope, stage->indices[i], subscripts[i]);
-    *word = tw_make_choice(b, points.mask, tw_home_read(b, marks, subscripts, rank), make_word(b, 0));
+    *word =
+        tw_make_choice(b, points.mask, tw_home_read(b, marks, subscripts, rank), make_word(b, 0));
     return points;
 }
 
@@ -201,10 +209,16 @@ void tw_marks_visit(tw_points *points, const tw_stage *stage, const tw_home *mar
     int last = stage->index_count - 1;
     const tw_form *zero = tw_form_constant(b, 0), *first = tw_form_constant(b, marks->firsts[last]);
     const tw_form *count = tw_form_of_node(b, tw_make(b, TW_OP_POPCOUNT, TW_I64, word, TW_NONE));
-    tw_axis_range survivors = {.counts = {1, 1}, .limits = {{zero}, {count}}, .base = zero,
-                               .extent = WORD, .is_ragged = true, .mask = TW_NONE, .fault = TW_NONE};
+    tw_axis_range survivors = {.counts = {1, 1},
+                               .limits = {{zero}, {count}},
+                               .base = zero,
+                               .extent = WORD,
+                               .is_ragged = true,
+                               .mask = TW_NONE,
+                               .fault = TW_NONE};
     int before = tw_form_node(b, tw_range_enter(b, NULL, &survivors, 1)->form);
-    const tw_form *start = tw_form_sum(b, first, tw_form_sum(b, points->scope->form, first, -1), WORD);
+    const tw_form *start =
+        tw_form_sum(b, first, tw_form_sum(b, points->scope->form, first, -1), WORD);
     int index = tw_make(b, TW_OP_ADD, TW_I64, tw_form_node(b, start), find_bit(b, word, before));
     /* The limit changes no survivor, but shows that reads at it stay in range. */
     tw_span span = {0};

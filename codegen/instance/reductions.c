@@ -65,7 +65,8 @@ static int reduce_ragged(tw_builder *b, const tw_axis_range *range, tw_op reduce
                          int term)
 {
     tw_type type = tw_node_at(b, term)->type;
-    if (tw_reducer_adds(reducer) && tw_types[type].part == TW_F32 && range->extent > TW_LONGEST_CHAIN)
+    if (tw_reducer_adds(reducer) && tw_types[type].part == TW_F32 &&
+        range->extent > TW_LONGEST_CHAIN)
         term = tw_graph_cast(b->graph, term, type == TW_F32 ? TW_F64 : TW_C128);
     term = masked(b, reducer, tw_make_both(b, range->mask, mask), term);
     return tw_graph_cast(b->graph, tw_range_loop(b, range, reducer, term), type);
@@ -200,8 +201,7 @@ static int index_at(tw_builder *b, const pass *p, int position)
 {
     const tw_axis_range *range = &p->domain.ranges[0];
     /* The limits change nothing, but show that the index needs no check as a subscript. */
-    int within =
-        tw_make_by(b, TW_OP_MIN, tw_make_by(b, TW_OP_MAX, position, 0), range->extent - 1);
+    int within = tw_make_by(b, TW_OP_MIN, tw_make_by(b, TW_OP_MAX, position, 0), range->extent - 1);
     int index = tw_form_node(b, tw_form_sum(b, range->base, tw_form_of_node(b, within), 1));
     if (p->mask == TW_NONE && range->mask == TW_NONE)
         return index;
