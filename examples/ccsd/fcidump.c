@@ -4,14 +4,13 @@
 #include "fcidump.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/lines.h"
 #include "fail.h"
 
 enum { MOST_ORBITALS = 10000, LONGEST_WORD = 64 };
@@ -20,43 +19,18 @@ enum { MOST_ORBITALS = 10000, LONGEST_WORD = 64 };
 static const double REPEAT_TOLERANCE = 1e-5;
 
 typedef struct {
-    const char *path;
-    FILE *file;
-    char *line, *rest; /* in upper case; `rest` is what has not been read */
-    size_t capacity;
-    long number;
+    lines file;
+    char *rest; /* of the line, in upper case */
     char word[LONGEST_WORD];
 } reader;
 
-__attribute__((format(printf, 2, 3))) _Noreturn static void refuse(const reader *in,
-                                                                   const char *format, ...)
-{
-    char message[512];
-    va_list values;
-    va_start(values, format);
-    vsnprintf(message, sizeof message, format, values);
-    va_end(values);
-    fail("%s:%ld: %s", in->path, in->number ? in->number : 1, message);
-}
-
 static bool next_line(reader *in)
 {
-    ssize_t length = getline(&in->line, &in->capacity, in->file);
-    if (length < 0) {
-        if (ferror(in->file))
-            fail("%s: %s", in->path, strerror(errno));
+    if (!lines_next(&in->file))
         return false;
-    }
-    in->number++;
-    if (strlen(in->line) != (size_t)length)
-        refuse(in, "this is not plain text; decompress the file, or save it as ASCII");
-    const char *ending = in->line + strcspn(in->line, "\r");
-    if (ending[strspn(ending, "\r\n")])
-        refuse(in, "lines end in a carriage return alone; save the file with line feeds");
-    for (char *c = in->line; *c; c++)
+    in->rest = in->file.text;
+    for (char *c = in->rest; *c; c++)
         *c = (char)toupper((unsigned char)*c);
-    bool has_mark = in->number == 1 && !strncmp(in->line, "\xEF\xBB\xBF", 3);
-    in->rest = in->line + (has_mark ? 3 : 0);
     return true;
 }
 
@@ -68,7 +42,7 @@ static bool next_word(reader *in)
         return false;
     size_t length = strchr("=/", *in->rest) ? 1 : 1 + strcspn(in->rest + 1, " \t\r\n,=/!&$");
     if (length >= LONGEST_WORD)
-        refuse(in, "`%.20s...` is too long to be a name or a number", in->rest);
+        lines_refuse(&in->file, "`%.20s...` is too long to be a name or a number", in->rest);
     snprintf(in->word, sizeof in->word, "%.*s", (int)length, in->rest);
     in->rest += length;
     return true;
@@ -84,8 +58,8 @@ static size_t whole_number(const reader *in, const char *what, size_t least, siz
     char *end;
     long value = strtol(in->word, &end, 10);
     if (*end || value < (long)least || value > (long)most)
-        refuse(in, "%s must be a whole number from %zu to %zu, not `%s`", what, least, most,
-               in->word);
+        lines_refuse(&in->file, "%s must be a whole number from %zu to %zu, not `%s`", what, least,
+                     most, in->word);
     return (size_t)value;
 }
 
@@ -99,7 +73,7 @@ static double real_number(const reader *in)
              exponent + (*exponent == 'D' || *exponent == 'E'));
     double value = strtod(text, &end);
     if (*end || !isfinite(value))
-        refuse(in, "`%s` is not a finite real number", in->word);
+        lines_refuse(&in->file, "`%s` is not a finite real number", in->word);
     return value;
 }
 
@@ -107,7 +81,7 @@ static void next_header_word(reader *in, const char *wanted)
 {
     while (!in->rest || !next_word(in))
         if (!next_line(in))
-            refuse(in, "the file ends before %s", wanted);
+            lines_refuse(&in->file, "the file ends before %s", wanted);
 }
 
 static bool is_false(const reader *in)
@@ -123,14 +97,15 @@ static void take_setting(const reader *in, const char *name, molecule *m)
     } else if (!strcmp(name, "NELEC")) {
         size_t electrons = whole_number(in, name, 1, 2 * (size_t)MOST_ORBITALS);
         if (electrons % 2)
-            refuse(in, "NELEC=%zu is odd, but the molecule must be closed-shell", electrons);
+            lines_refuse(&in->file, "NELEC=%zu is odd, but the molecule must be closed-shell",
+                         electrons);
         m->occupied = electrons / 2;
     } else if (!strcmp(name, "MS2") && !is(in, "0")) {
-        refuse(in, "MS2=%s, but the molecule must be closed-shell", in->word);
+        lines_refuse(&in->file, "MS2=%s, but the molecule must be closed-shell", in->word);
     } else if ((!strcmp(name, "UHF") || !strcmp(name, "IUHF") || !strcmp(name, "TREL")) &&
                !is_false(in)) {
-        refuse(in, "%s=%s, but the orbitals must be real and the same for both spins", name,
-               in->word);
+        lines_refuse(&in->file, "%s=%s, but the orbitals must be real and the same for both spins",
+                     name, in->word);
     }
 }
 
@@ -139,7 +114,7 @@ static void read_header(reader *in, molecule *m)
     const char *end = "the &END or / that closes its header";
     next_header_word(in, "its header, &FCI");
     if (!is(in, "&FCI") && !is(in, "$FCI"))
-        refuse(in, "an FCIDUMP file starts with &FCI, not `%s`", in->word);
+        lines_refuse(&in->file, "an FCIDUMP file starts with &FCI, not `%s`", in->word);
     char name[LONGEST_WORD] = "";
     while (!is(in, "/") && !is(in, "&END") && !is(in, "$END") && !is(in, "$")) {
         memcpy(name, in->word, sizeof name);
@@ -150,18 +125,19 @@ static void read_header(reader *in, molecule *m)
         }
     }
     if (!m->orbitals || !m->occupied)
-        refuse(in, "the header lacks %s", m->orbitals ? "NELEC" : "NORB");
+        lines_refuse(&in->file, "the header lacks %s", m->orbitals ? "NELEC" : "NORB");
     if (m->occupied > m->orbitals)
-        refuse(in, "%zu electrons do not fit in %zu orbitals", 2 * m->occupied, m->orbitals);
+        lines_refuse(&in->file, "%zu electrons do not fit in %zu orbitals", 2 * m->occupied,
+                     m->orbitals);
 }
 
 static void set(const reader *in, double *place, double value)
 {
     if (*place != 0 && fabs(*place - value) > REPEAT_TOLERANCE)
-        refuse(in,
-               "an earlier line gave %.10g for this integral or one equal to it by symmetry; "
-               "the orbitals must be real and restricted, and the order that of chemists",
-               *place);
+        lines_refuse(&in->file,
+                     "an earlier line gave %.10g for this integral or one equal to it by symmetry; "
+                     "the orbitals must be real and restricted, and the order that of chemists",
+                     *place);
     *place = value;
 }
 
@@ -182,17 +158,18 @@ static int read_entry(reader *in, molecule *m)
     int named = 0;
     for (int k = 0; k < 4; k++) {
         if (!next_word(in))
-            refuse(in, "a value needs four orbitals after it, not %d", k);
+            lines_refuse(&in->file, "a value needs four orbitals after it, not %d", k);
         at[k] = whole_number(in, "an orbital", 0, m->orbitals);
         if (at[k] && named++ != k)
-            refuse(in, "a 0 comes before orbital %zu; orbitals are counted from 1", at[k]);
+            lines_refuse(&in->file, "a 0 comes before orbital %zu; orbitals are counted from 1",
+                         at[k]);
     }
     if (next_word(in))
-        refuse(in, "`%s` follows the four orbitals", in->word);
+        lines_refuse(&in->file, "`%s` follows the four orbitals", in->word);
     if (named == 4) {
         set_two_electron(in, m, at, value);
     } else if (named == 3) {
-        refuse(in, "only the last orbital is 0; orbitals are counted from 1");
+        lines_refuse(&in->file, "only the last orbital is 0; orbitals are counted from 1");
     } else if (named == 2) {
         set(in, &m->one[(at[0] - 1) * m->orbitals + at[1] - 1], value);
         set(in, &m->one[(at[1] - 1) * m->orbitals + at[0] - 1], value);
@@ -204,9 +181,7 @@ static int read_entry(reader *in, molecule *m)
 
 molecule fcidump_read(const char *path)
 {
-    reader in = {.path = path, .file = fopen(path, "r")};
-    if (!in.file)
-        fail("%s: %s", path, strerror(errno));
+    reader in = {.file = lines_open(path)};
     molecule m = {0};
     read_header(&in, &m);
     size_t pairs = m.orbitals * m.orbitals;
@@ -219,11 +194,12 @@ molecule fcidump_read(const char *path)
     } while (next_line(&in));
     /* These come last, so they show a file that was cut short. */
     if (!seen[2])
-        refuse(&in, "the file ends without any one-electron integral; was it cut short?");
+        lines_refuse(&in.file,
+                     "the file ends without any one-electron integral; was it cut short?");
     if (!seen[0])
-        refuse(&in, "the file ends without the constant energy; if it was not cut short, add the "
-                    "line `0.0 0 0 0 0`");
-    free(in.line);
-    fclose(in.file);
+        lines_refuse(&in.file,
+                     "the file ends without the constant energy; if it was not cut short, add the "
+                     "line `0.0 0 0 0 0`");
+    lines_close(&in.file);
     return m;
 }

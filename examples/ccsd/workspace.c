@@ -83,6 +83,11 @@ void run_once(tw_plan *plan)
     tw_plan_destroy(plan);
 }
 
+tw_array *workspace_array(workspace *w, const char *name)
+{
+    return existing(w, name)->array;
+}
+
 void workspace_write(workspace *w, const char *name, const double *values)
 {
     tw_error err;

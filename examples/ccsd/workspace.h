@@ -36,6 +36,9 @@ void run(tw_plan *plan);
 /* Runs a plan and destroys it. */
 void run_once(tw_plan *plan);
 
+/* The workspace owns it. */
+tw_array *workspace_array(workspace *w, const char *name);
+
 /* The values are dense and row-major. */
 void workspace_write(workspace *w, const char *name, const double *values);
 void workspace_read(workspace *w, const char *name, double *values);

@@ -1,5 +1,5 @@
-/* What the fluid examples share: their command line, and their results. Failures end the program.
- */
+/* The command line of the fluid examples, and scalars and results for any example. Failures end the
+ * program. */
 #ifndef FLOW_FLOW_H
 #define FLOW_FLOW_H
 

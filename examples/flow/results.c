@@ -7,18 +7,10 @@
 #include "ccsd/fail.h"
 #include "flow.h"
 
-static const tw_array *array_named(const workspace *w, const char *name)
-{
-    for (int k = 0; k < w->count; k++)
-        if (!strcmp(w->tensors[k].name, name))
-            return w->tensors[k].array;
-    fail("no kernel has used a tensor named %s", name);
-}
-
 void write_state(workspace *w, const char *path)
 {
     tw_error err;
-    check(tw_array_save(array_named(w, "U"), path, &err), &err);
+    check(tw_array_save(workspace_array(w, "U"), path, &err), &err);
 }
 
 void write_picture(workspace *w, size_t width, size_t height, const char *path)
@@ -29,7 +21,7 @@ void write_picture(workspace *w, size_t width, size_t height, const char *path)
     size_t bytes = 3 * width * height;
     void *pixels = zeros(bytes / sizeof(double) + 1);
     tw_error err;
-    check(tw_array_read(array_named(w, "pixels"), TW_U8, NULL, pixels, &err), &err);
+    check(tw_array_read(workspace_array(w, "pixels"), TW_U8, NULL, pixels, &err), &err);
     FILE *file = fopen(path, "wb");
     if (!file || fprintf(file, "P6\n%zu %zu\n255\n", width, height) < 0 ||
         fwrite(pixels, 1, bytes, file) != bytes || fclose(file) != 0)

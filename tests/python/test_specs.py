@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tilewright
+from test_pair_specs import PAIRS
 
 SPECS = Path(__file__).resolve().parents[2] / "specs"
 sys.path.insert(0, str(SPECS.parent / "bench"))
@@ -244,7 +245,7 @@ TIMED = {
     ("lattice/su3.yaml", "main"): "su3_plain_l",
     ("lattice/wilson.yaml", "main"): "wilson_c128_l",
 }
-OF_EXAMPLES = re.compile(r"fluids/(euler|riemann).*|lattice/wilson.*")  # whose tests run them
+OF_EXAMPLES = re.compile(r"fluids/(euler|riemann).*|lattice/wilson.*|genomics/.*")  # tested there
 
 # To save time these are only evaluated: each differs from a compiled one in an order of indices, or
 # is compiled by the tests of examples/ccsd.
@@ -259,12 +260,12 @@ def test_every_kernel_is_listed_here():
         for path in SPECS.rglob("*.yaml")
         for kernel in tilewright.load(path).kernels
     }
-    listed = {*CASES, *CCSD, *TIMED}
+    listed = {*CASES, *CCSD, *TIMED, *PAIRS}
     assert found >= listed
     assert [case for case in found - listed if not OF_EXAMPLES.fullmatch(case[0])] == []
 
 
-@pytest.mark.parametrize(("path", "kernel"), [*CASES, *CCSD, *TIMED])
+@pytest.mark.parametrize(("path", "kernel"), [*CASES, *CCSD, *TIMED, *PAIRS])
 def test_compiles_at_its_default_sizes(path, kernel):
     assert "flops" in tilewright.load(SPECS / path)[kernel].explain().lower()
 
