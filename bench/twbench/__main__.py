@@ -10,12 +10,12 @@ import textwrap
 import time
 
 from . import machine
-from .agenda import CLOSING_SECONDS, Pace, choose
+from .agenda import CLOSING_SECONDS, Pace, choose, is_long
 from .compiling import measure_compiling
 from .contender import Failure, Worker, call_all
 from .latency import measure_latency
 from .measure import GPU_PEERS, GROUP_PEERS, PATIENCE, PRODUCTS, Result, measure
-from .options import GROUPS, ROOT, STENCILS, SUITES, parse
+from .options import GROUPS, PAIRS, ROOT, STENCILS, SUITES, parse
 from .record import Record
 from .report import write_report
 from .summary import case_line, duration, failed_cases, summary
@@ -69,7 +69,7 @@ def _start(options: argparse.Namespace, suites: set[str]) -> tuple[Record, Worke
         record.machine = f"{machine.describe()}; {record.machine}"
         record.cache_bytes, record.threads = machine.cache_bytes(), machine.thread_count()
     print(record.machine, flush=True)
-    paths = GPU_PEERS if not suites or suites - {*STENCILS} else {}  # none runs a stencil
+    paths = GPU_PEERS if not suites or suites - {*STENCILS, *PAIRS} else {}  # they have none
     if options.device == "cpu":
         used = (peers for group, peers in GROUP_PEERS.items() if suites & {*GROUPS[group]})
         paths = {name: path for peers in used for name, path in peers.items()}
@@ -99,7 +99,8 @@ def _run(options: argparse.Namespace) -> Record:
         if budget is None:
             break
         result = measure(suite, case, product, peers, budget, options.device == "cuda")
-        pace.spent(time.monotonic() - start, budget)
+        if not is_long(case):
+            pace.spent(time.monotonic() - start, budget)
         print(case_line(result), flush=True)
         if options.verbose:
             _print_details(result)

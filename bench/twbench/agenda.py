@@ -38,8 +38,13 @@ def _of_suite(options: argparse.Namespace, suite: str, suite_count: int) -> list
     return cases[: math.ceil(options.share * len(cases))]
 
 
+def is_long(case: Case | Program) -> bool:
+    return isinstance(case, Program) and case.is_long
+
+
 def choose(options: argparse.Namespace, suites: list[str]) -> list[tuple[str, Case | Program]]:
-    """Under a deadline the suites take turns, so that it cuts each by the same share."""
+    """Under a deadline the suites take turns, so that it cuts each by the same share. Long cases
+    come first, so that the others share the time that is really left."""
     chosen = []
     for suite in suites:
         if suite in LISTS and not options.cases:
@@ -53,7 +58,7 @@ def choose(options: argparse.Namespace, suites: list[str]) -> list[tuple[str, Ca
     if not chosen and not CLOSING_SECONDS.keys() & suites:
         raise ValueError(f"no case matches {options.only!r}")
     if options.seconds:
-        chosen.sort(key=lambda entry: entry[0])
+        chosen.sort(key=lambda entry: (not is_long(entry[2]), entry[0]))
     return [(suite, case) for _, suite, case in chosen]
 
 

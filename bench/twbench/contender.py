@@ -94,7 +94,12 @@ class Contender:
         self.data.reset()
 
     def run_once(self, way: str) -> tuple[float, Array]:
-        return seconds_each(self.ways[way]), self.data.sample()
+        seconds = seconds_each(self.ways[way])
+        self.collect()
+        return seconds, self.data.sample()
+
+    def collect(self) -> None:
+        """Brings the last run's results into the case's arrays, if it keeps them elsewhere."""
 
     def time(self, way: str, duration: float) -> float:
         return self.seconds(self.ways[way], duration)

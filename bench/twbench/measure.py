@@ -29,7 +29,16 @@ STENCIL_PEERS = {
     "pystencils": "stencil_peers.Pystencils",
     "devito": "stencil_peers.Devito",
 }
+PAIR_PEERS = {
+    "c-pairs": "loops.CLoops",
+    "numba": "loops.Numba",
+    "inductor": "pair_peers.CompiledTorch",
+    "keops": "pair_peers.Keops",
+    "plink1.9": "linkage.Plink",
+    "plink2": "linkage.Plink2",
+}
 GROUP_PEERS = {"statements": PEERS, "programs": PROGRAM_PEERS, "stencils": STENCIL_PEERS}
+GROUP_PEERS["pairs"] = PAIR_PEERS
 PATIENCE = {"cpu": 600, "cuda": 40}  # seconds, after which a contender is taken to hang
 ROUNDS = 3
 ROUND_SECONDS = 0.02
@@ -76,6 +85,14 @@ class Result:
         return min(times, default=math.nan) / self.seconds
 
     @property
+    def loop_speedup(self) -> float:
+        return self.peers.get("c-pairs", math.nan) / self.seconds
+
+    @property
+    def plink_speedup(self) -> float:
+        return self.peers.get("plink1.9", math.nan) / self.seconds
+
+    @property
     def efficiency(self) -> float:
         return self.roofline / self.seconds
 
@@ -116,7 +133,8 @@ def _enter_product(product: Worker, result: Result, budget: float, python: bool)
             product.call("tune", budget, limit=product.patience + 2 * budget)
         result.own[way] = _checked(product, way, case, expected)
         result.schedules[way], result.scratch = product.call("explain", way)
-    if python and result.seconds < BRIEF and not case.allocated:
+    emits = isinstance(case, Program) and case.lists
+    if python and result.seconds < BRIEF and not case.allocated and not emits:
         product.call("bind_python")
         result.own["python"] = _checked(product, "python", case, expected)
     return expected

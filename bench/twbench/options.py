@@ -9,8 +9,10 @@ STORE = "TWBENCH_STORE"  # the variable that names the folder of store.py
 STATEMENTS = ["tccg", "triples", "drawn", "hptt", "permutations", "reductions", "gemm", "latency"]
 PROGRAMS = ["ccsd-t", "ccsd", "fused", "networks", "fortran", "compile"]
 STENCILS = ["sweeps", "steps", "waves", "boltzmann", "euler", "su3", "dslash"]
-SUITES = STATEMENTS + PROGRAMS + STENCILS
-GROUPS = {"statements": STATEMENTS, "programs": PROGRAMS, "stencils": STENCILS, "all": SUITES}
+PAIRS = ["gravity", "formulas", "near-field", "linkage", "kirchhoff", "peptides"]
+SUITES = STATEMENTS + PROGRAMS + STENCILS + PAIRS
+GROUPS = {"statements": STATEMENTS, "programs": PROGRAMS, "stencils": STENCILS}
+GROUPS |= {"pairs": PAIRS, "all": SUITES}
 
 
 def environment(build: Path) -> dict[str, str]:

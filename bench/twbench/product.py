@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from .bridge import Bridge
 from .cases import TYPES, Case
 from .contender import Contender, Repeat, best_seconds, from_python
@@ -14,7 +16,7 @@ from .data import Array, Data
 from .gpu import GpuContender, device
 from .program import Program, ProgramData
 
-F64, I32, I64 = 1, 5, 7  # of tw_type
+F64, I32, I64, U64 = 1, 5, 7, 8  # of tw_type
 LAYOUT_BYTES = 32
 
 
@@ -49,6 +51,8 @@ class Product(Contender):
         bridge = Bridge()
         self.library, self._call = bridge.library, bridge.call
         self.library.tw_plan_workload.restype = c.POINTER(_Workload)
+        self.library.tw_plan_result.restype = c.c_void_p
+        self.library.tw_array_extents.restype = c.POINTER(c.c_int64)
         self.spec, self.args = c.c_void_p(), c.c_void_p()
         self.plans: dict[str, c.c_void_p] = {}
         self.tensors: dict[str, dict[str, c.c_void_p]] = {}  # the library's own, for each way
@@ -99,7 +103,12 @@ class Product(Contender):
         for name, array in data.arrays.items():
             shape = data.case.shapes[name]
             element = I32 if name in data.case.integers else TYPES.index(data.case.type)
-            layout = element, len(shape), (c.c_int64 * len(shape))(*shape), None
+            strides = None
+            if isinstance(data, ProgramData) and name in data.case.words:
+                element = U64
+            if isinstance(data, ProgramData) and name in data.case.transposed:
+                strides = (c.c_int64 * 2)(1, shape[0])
+            layout = element, len(shape), (c.c_int64 * len(shape))(*shape), strides
             address = array.ctypes if data.case.allocated else c.c_void_p(self.address(array))
             self._call("tw_args_set_memory", self.args, name.encode(), *layout, address)
         if data.case.allocated:
@@ -107,6 +116,7 @@ class Product(Contender):
         return {"first": self._plan("first")}
 
     def run_once(self, way: str) -> tuple[float, Array]:
+        self.last = self.plans.get(way)
         if way not in self.tensors:
             return super().run_once(way)
         assert isinstance(self.data, ProgramData)
@@ -114,6 +124,16 @@ class Product(Contender):
         seconds, _ = super().run_once(way)
         self._move("read", way, self.data.case.outputs)
         return seconds, self.data.sample()
+
+    def collect(self) -> None:
+        if isinstance(self.data, ProgramData):
+            self.data.lists = [self._list(name) for name in self.data.case.lists]
+
+    def _list(self, name: str) -> Array:
+        array = c.c_void_p(self.library.tw_plan_result(self.last, name.encode()))
+        values = np.empty(self.library.tw_array_extents(array)[0])
+        self._call("tw_array_read", array, F64, None, values.ctypes)
+        return values
 
     def unload(self) -> None:
         while self.plans:

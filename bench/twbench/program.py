@@ -16,7 +16,7 @@ Shapes = dict[str, tuple[int, ...]]
 
 @dataclass(frozen=True)
 class Program:
-    """Each suite has a subclass. All arrays are dense, and all but `integers` of one type."""
+    """Each suite has a subclass. All arrays are dense, and all but integers of one type."""
 
     name: str
     formula: str  # a kernel's name, or the notation of einsum
@@ -26,6 +26,8 @@ class Program:
 
     order: ClassVar[Any] = "C"
     integers: ClassVar[tuple[str, ...]] = ()  # the arrays of i32
+    words: ClassVar[tuple[str, ...]] = ()  # and of u64
+    lists: ClassVar[tuple[str, ...]] = ()  # that it emits, which are not among `outputs`
     modules: ClassVar[tuple[str, ...]] = ()  # that define its answer, if that is worth keeping
 
     @property
@@ -47,6 +49,16 @@ class Program:
     @property
     def updates(self) -> bool:
         """Whether the outputs are read too."""
+        return False
+
+    @property
+    def transposed(self) -> list[str]:
+        """The arrays whose first axis is the fastest, though the spec does not say so."""
+        return []
+
+    @property
+    def is_long(self) -> bool:
+        """Whether measuring it takes many times as long as the others of its group."""
         return False
 
     @property
@@ -110,6 +122,13 @@ class Program:
         """Added to each sample, so that the other elements count too. Here, only a NaN does."""
         return output.sum() * 0
 
+    def sample(self, outputs: list[Array]) -> Array:
+        rng, picked = random.Random(0), []
+        for output in outputs:
+            positions = [0, -1, *(rng.randrange(output.size) for _ in range(1000))]
+            picked.append(output.flat[positions] + self.checksum(output))
+        return np.concatenate(picked)
+
     def agrees(self, values: Array, expected: Array) -> bool:
         """Orders of summation differ, so errors are held against a typical element."""
         tolerance = 2e-4 if self.type in ("f32", "c64") else 1e-10
@@ -122,26 +141,22 @@ class ProgramData:
     def __init__(self, case: Program) -> None:
         self.case, self.host = case, case.draw()
         self.arrays: dict[str, Any] = self.host
-        self.start = {n: self.host[n].copy("K") if case.updates else np.nan for n in case.outputs}
+        unset = {name: -2 if name in case.integers else np.nan for name in case.outputs}
+        self.start = {n: self.host[n].copy("K") if case.updates else unset[n] for n in unset}
+        self.lists: list[Array] = []
 
     def reset(self) -> None:
+        self.lists = []
         for name, values in self.start.items():
             self.host[name][...] = values
 
-    def _pick(self, outputs: list[Array]) -> Array:
-        rng, picked = random.Random(0), []
-        for output in outputs:
-            positions = [0, -1, *(rng.randrange(output.size) for _ in range(1000))]
-            picked.append(output.flat[positions] + self.case.checksum(output))
-        return np.concatenate(picked)
-
     def sample(self) -> Array:
-        return self._pick([self.host[name] for name in self.case.outputs])
+        return self.case.sample([self.host[name] for name in self.case.outputs] + self.lists)
 
     def expected(self) -> Array:
         def solve() -> Array:
             self.reset()
-            return self._pick([np.asarray(output) for output in self.case.solve(self.host)])
+            return self.case.sample([*map(np.asarray, self.case.solve(self.host))])
 
         if not self.case.modules:
             return solve()

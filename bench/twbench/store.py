@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -24,6 +25,14 @@ def remembered(make: Callable[[], Made], *key: object) -> Made:
         partial.replace(path)
     made: Made = pickle.loads(path.read_bytes())
     return made
+
+
+def folder_for(peer: str, *key: object) -> Path:
+    """Where a peer may keep its own cache."""
+    parent = os.environ.get(STORE) or os.environ.get("TILEWRIGHT_CACHE") or tempfile.mkdtemp()
+    path = Path(parent, f"{peer}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}")
+    path.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def sources(*modules: str) -> list[str]:

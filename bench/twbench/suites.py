@@ -3,7 +3,7 @@
 import random
 from typing import Any
 
-from . import chemistry, fluids, lattice, networks, patterns, stencils
+from . import chemistry, fluids, lattice, linkage, networks, pairs, patterns, ragged, stencils
 from .cases import Case
 from .program import Program
 
@@ -20,6 +20,12 @@ KINDS: dict[str, type[Program]] = {
     "euler": fluids.Euler,
     "su3": lattice.Su3,
     "dslash": lattice.Dslash,
+    "gravity": pairs.Gravity,
+    "formulas": pairs.Library,
+    "near-field": ragged.NearField,
+    "linkage": linkage.Linkage,
+    "kirchhoff": ragged.Kirchhoff,
+    "peptides": ragged.Peptides,
 }
 
 
@@ -38,10 +44,18 @@ def suite_programs(suite: str, seed: int) -> list[Program]:
         "euler": fluids.euler(rng),
         "su3": lattice.su3(rng),
         "dslash": lattice.dslash(rng),
+        "gravity": pairs.gravity(rng),
+        "formulas": pairs.formulas(rng),
+        "near-field": ragged.near_fields(rng),
+        "linkage": linkage.linkage(),
+        "kirchhoff": ragged.migrations(rng),
+        "peptides": ragged.searches(rng),
     }
     return list(suites[suite])
 
 
 def restore(suite: str, fields: dict[str, Any]) -> Case | Program:
     """A case from its JSON form."""
+    if "seed" in fields:  # several suites have drawn formulas of pairs
+        return pairs.Drawn(**fields)
     return KINDS[suite](**fields) if suite in KINDS else Case(**fields)

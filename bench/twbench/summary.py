@@ -8,7 +8,8 @@ from .cases import Case
 from .compiling import COPIES
 from .grids import Stencil
 from .measure import Result
-from .options import PROGRAMS, STATEMENTS, STENCILS, SUITES
+from .options import PAIRS, PROGRAMS, STATEMENTS, STENCILS, SUITES
+from .pairs import Pairs
 from .record import Record
 
 BANDS = {"under 10 µs": 1e-5, "10 µs to 1 ms": 1e-3, "1 to 100 ms": 0.1, "over 100 ms": math.inf}
@@ -184,10 +185,40 @@ def _stencil_targets(record: Record) -> list[Target]:
     return [*rows, ("First-call stencil", record.of(*STENCILS), "first_share", None, first)]
 
 
+def _pair_targets(record: Record) -> list[Target]:
+    loop = "the plain loop"
+    rows: list[Target] = [
+        ("Gravity", record.of("gravity"), "speedup", 2, PEER),
+        ("Other pair formulas", record.of("formulas"), "speedup", 2, PEER),
+        ("r²", record.of("linkage"), "plink_speedup", 10, "PLINK 1.9"),
+        ("Kirchhoff migration", record.of("kirchhoff"), "loop_speedup", 1.5, loop),
+        ("Peptide search", record.of("peptides"), "loop_speedup", 1.5, loop),
+    ]
+    if record.device != "cpu":  # where a thousand bodies do not fill it
+        large = [r for r in record.of("gravity") if r.case.extents["N"] > 5e4]
+        rows = [("Gravity, 10⁵ bodies", large, "efficiency", 0.6, "of FMA peak")]
+    return [
+        *rows,
+        ("First call on pairs", record.of(*PAIRS), "first_share", None, "of the tuned one"),
+    ]
+
+
+def _near_field_rows(record: Record) -> list[list[str]]:
+    """A pair counts the same flops in both cases of a type."""
+    rates = {result.case.name: result.teraflops for result in record.of("near-field")}
+    dense = {name: rates.get(name.replace("near", "dense")) for name in rates if "near" in name}
+    shares = [(rates[name] / rate, name) for name, rate in dense.items() if rate]
+    if not shares:
+        return []
+    mean, worst = statistics.geometric_mean(share for share, _ in shares), min(shares)
+    measured = f"{mean:.0%}", f"{worst[0]:.0%} ({worst[1]})", verdict(mean >= 0.7)
+    return [["FMM near field", str(len(shares)), "70% of our dense rate", *measured]]
+
+
 def _speed_rows(record: Record) -> list[list[str]]:
     rows, every = [], record.of(*SUITES)
     targets = _cpu_targets(record) if record.device == "cpu" else _gpu_targets(record)
-    targets += _program_targets(record) + _stencil_targets(record)
+    targets += _program_targets(record) + _stencil_targets(record) + _pair_targets(record)
     for title, results, figure, target, meaning in targets:
         if count := len(_known(results, figure)):
             mean = _mean(results, figure)
@@ -281,8 +312,9 @@ def _latency_rows(record: Record) -> list[list[str]]:
 
 
 def target_rows(record: Record) -> list[list[str]]:
-    parts = _speed_rows, _latency_rows, _compiling_rows, _memory_rows, _extra_memory_rows
-    return [row for part in (*parts, _field_memory_rows) for row in part(record)]
+    times = _speed_rows, _near_field_rows, _latency_rows, _compiling_rows
+    memory = _memory_rows, _extra_memory_rows, _field_memory_rows
+    return [row for part in (*times, *memory) for row in part(record)]
 
 
 def bands_table(record: Record) -> str:
@@ -317,17 +349,20 @@ def chemistry_table(results: list[Result]) -> str:
     )
 
 
-def stencils_table(results: list[Result]) -> str:
-    """Small grids and large ones are different problems, so each case is shown."""
+def cases_table(results: list[Result]) -> str:
+    """Of stencils or of pairs, whose cases are all different problems."""
     rows, peers = [], list(dict.fromkeys(name for result in results for name in result.peers))
     for result in sorted(results, key=lambda result: SUITES.index(result.suite)):
         case, seconds = result.case, result.seconds
         rows.append([case.name, case.type, "×".join(map(str, case.extents.values()))])
-        rows[-1] += [duration(seconds), *(_show(getattr(result, f), f) for f in SHARES.values())]
+        rows[-1].append(duration(seconds))
+        rows[-1] += [f"{case.pairs / seconds / 1e9:.3g}"] if isinstance(case, Pairs) else []
+        rows[-1] += [_show(getattr(result, figure), figure) for figure in SHARES.values()]
         rows[-1] += [_show(result.peers.get(name, math.nan) / seconds, "speedup") for name in peers]
         rows[-1].append(f"{result.scratch / 2**20:.1f}")
     over = [f"Over {name}" for name in peers]
-    return table(["Case", "Type", "Grid", "Time", *SHARES, *over, "Extra MiB"], rows)
+    first = ["Sizes", "Time", "Gpairs/s"] if results[0].suite in PAIRS else ["Grid", "Time"]
+    return table(["Case", "Type", *first, *SHARES, *over, "Extra MiB"], rows)
 
 
 def peers_table(record: Record) -> str:
@@ -363,8 +398,7 @@ def summary(record: Record) -> str:
         tables.append(bands_table(record))
     if chemistry := record.of("ccsd-t", "ccsd", "fused"):
         tables.append(chemistry_table(chemistry))
-    if stencils := record.of(*STENCILS):
-        tables.append(stencils_table(stencils))
+    tables += [cases_table(cases) for group in (STENCILS, PAIRS) if (cases := record.of(*group))]
     if record.peers:
         tables.append(peers_table(record))
     return "\n".join(tables)

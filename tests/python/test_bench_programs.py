@@ -51,9 +51,11 @@ def test_check_passes_the_evaluator_and_no_spoilt_result(name):
     expected = data.expected()
     data.reset()
     assert not case.agrees(data.sample(), expected)
-    tilewright.loads(case.spec, reference=True)[case.kernel](**data.arrays, **case.scalars)
+    kernel = tilewright.loads(case.spec, reference=True)[case.kernel]
+    outputs = kernel(**data.arrays, **case.scalars)
+    data.lists = [outputs[name] for name in case.lists]
     assert case.agrees(data.sample(), expected)
-    data.arrays[case.outputs[-1]].flat[-1] += 0.01 * abs(expected).max()
+    outputs[(case.outputs or case.lists)[-1]].flat[-1] += 0.01 * abs(expected).max()
     assert not case.agrees(data.sample(), expected)
 
 
