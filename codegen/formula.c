@@ -10,6 +10,7 @@
 #include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/indirect.h"
+#include "codegen/products.h"
 
 /* Values with several uses: those of more, for each vector, would spill. */
 enum { FEW_SHARED = 12 };
@@ -53,11 +54,18 @@ static const tw_site *staged(const tw_walk *w, int n)
     return w->formulas->staged ? w->formulas->staged[n] : NULL;
 }
 
+/* A processor makes rsqrt(x)^3 straight from x. */
+static int cubed_rsqrt(const tw_walk *w, const tw_node *node)
+{
+    return w->ir->threads ? TW_NONE : tw_node_cubed_rsqrt(w->formulas->group, node);
+}
+
 static bool is_fusable_product(const tw_walk *w, int n)
 {
     const tw_node *node = &w->formulas->group->nodes[n];
     return node->kind == TW_NODE_APPLY && node->op == TW_OP_MUL && !staged(w, n) &&
-           !tw_type_is_integer(node->type) && !(w->is_common && w->is_common[n]);
+           !tw_type_is_integer(node->type) && !(w->is_common && w->is_common[n]) &&
+           cubed_rsqrt(w, node) == TW_NONE;
 }
 
 /* A real that was made complex only scales a term of a sum. Elsewhere its zero is multiplied out,
@@ -130,9 +138,20 @@ static TW_OWN_FRAME tw_bundle negate(tw_walk *w, tw_spot *at, int n)
     return result;
 }
 
+static TW_OWN_FRAME tw_bundle cube_rsqrt(tw_walk *w, tw_spot *at, int n)
+{
+    tw_bundle x = tw_walk_evaluate(w, at, n);
+    tw_bundle result = tw_bundle_create(w->ir, at->frame.vector_count, false);
+    for (int v = 0; v < at->frame.vector_count; v++)
+        result.real[v] = tw_arithmetic_rsqrt(w->ir, x.real[v], 3);
+    return result;
+}
+
 static tw_bundle apply(tw_walk *w, tw_spot *at, const tw_node *node)
 {
     const int *args = node->args;
+    if (cubed_rsqrt(w, node) != TW_NONE)
+        return cube_rsqrt(w, at, cubed_rsqrt(w, node));
     if ((node->op == TW_OP_ADD || node->op == TW_OP_SUB) && is_fusable_product(w, args[1]))
         return tw_walk_combine(w, at, node->op, tw_walk_evaluate(w, at, args[0]), args[1], false);
     if (node->op == TW_OP_ADD && is_fusable_product(w, args[0]))

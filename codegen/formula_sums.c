@@ -88,6 +88,39 @@ static void loop_chains(tw_walk *w, tw_frame frame, const tw_node *node, tw_axes
     tw_ir_close(ir);
 }
 
+/* As values rather than in variables, the copies that a box's components make of a sum merge. */
+static tw_bundle write_out(tw_walk *w, tw_frame frame, const tw_node *node, tw_axes axes,
+                           tw_bundle total)
+{
+    if (!axes)
+        return tw_walk_combine(w, tw_walk_spot(w, &frame), node->op, total, node->args[0], true);
+    int axis = __builtin_ctzll(axes);
+    for (int64_t c = 0; c < w->formulas->group->extents[axis]; c++) {
+        frame.origin[axis] = tw_ir_int(w->ir, c);
+        total = write_out(w, frame, node, axes & (axes - 1), total);
+    }
+    return total;
+}
+
+static bool is_written_out(const tw_walk *w, const tw_node *node)
+{
+    const tw_group *g = w->formulas->group;
+    int64_t known;
+    return !w->ir->threads && (g->term != TW_NONE || g->ragged) && node->args[1] == TW_NONE &&
+           !tw_group_scatters(g) && tw_axes_volume(g->extents, node->over) <= TW_UNROLLED_TERMS &&
+           tw_ir_is_int(w->ir, w->formulas->extents[__builtin_ctzll(node->over)], &known);
+}
+
+static TW_OWN_FRAME tw_bundle reduce_short(tw_walk *w, tw_spot *at, const tw_node *node)
+{
+    tw_bundle identity = {0};
+    for (int v = 0, count = at->frame.vector_count; v < count; v++)
+        tw_bundle_put(w->ir, &identity, count, v,
+                      tw_number_constant(w->ir, tw_reducer_identity(node->op, node->type),
+                                         tw_type_is_complex(node->type)));
+    return write_out(w, at->frame, node, node->over, identity);
+}
+
 /* The lanes go in step, as far as the longest of their counts. */
 static TW_OWN_FRAME tw_bundle reduce_ragged(tw_walk *w, tw_spot *at, const tw_node *node)
 {
@@ -152,6 +185,8 @@ static TW_OWN_FRAME tw_bundle reduce_box(tw_walk *w, tw_spot *at, const tw_node 
 tw_bundle tw_walk_reduce(tw_walk *w, tw_spot *at, const tw_node *node)
 {
     const tw_group *g = w->formulas->group;
+    if (is_written_out(w, node))
+        return reduce_short(w, at, node);
     tw_bundle *outer = w->hoisted, *hoisted = TW_NEW(w->ir->arena, tw_bundle, g->node_count);
     bool *live = TW_NEW(w->ir->arena, bool, g->node_count);
     tw_graph_mark(g, node->args[0], live);

@@ -195,6 +195,27 @@ static void load_runs(const tw_frame *frame, const tw_site *site, const element 
     }
 }
 
+/* Which windows a vector is shuffled from depends on what is loaded with it, so equal vectors would
+ * not merge by themselves: x[i,c] over a box's components, say, and x[i,0]. Gives NULL if unsure.
+ */
+static tw_ir_node *ask_for(const tw_frame *frame, const tw_site *site, const tw_whence *sources)
+{
+    tw_ir *ir = frame->grid->ir;
+    int64_t offsets[ir->lanes];
+    if (sources[0].base == TW_NONE)
+        return NULL;
+    for (int l = 0; l < ir->lanes; l++) {
+        if (sources[l].base != TW_NONE && sources[l].base != sources[0].base)
+            return NULL;
+        offsets[l] = sources[l].base == TW_NONE ? INT64_MIN : sources[l].offset - sources[0].offset;
+    }
+    tw_ir_node node = memory_at(frame, site, sources[0].base, TW_IR_ELEMENTS, sources[0].offset);
+    node.list = offsets;
+    node.count = ir->lanes;
+    tw_id id = tw_ir_value(ir, node);
+    return ir->nodes[id];
+}
+
 tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_whence *sources,
                        int requests, bool sparingly)
 {
@@ -202,6 +223,7 @@ tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_when
     int lanes = ir->lanes, count = 0;
     tw_id *values = TW_NEW(ir->arena, tw_id, requests);
     element *elements = TW_NEW(ir->arena, element, requests * lanes);
+    tw_ir_node **asked = TW_NEW(ir->arena, tw_ir_node *, requests);
     for (int r = 0; r < requests; r++) {
         int listed = 0;
         for (int slot = r * lanes; slot < (r + 1) * lanes; slot++)
@@ -209,6 +231,9 @@ tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_when
                 elements[count + listed++] =
                     (element){sources[slot].offset, slot, sources[slot].base};
         values[r] = sparingly ? TW_NONE : load_directly(frame, site, elements + count, listed);
+        if (values[r] == TW_NONE && !sparingly)
+            asked[r] = ask_for(frame, site, sources + (ptrdiff_t)r * lanes);
+        values[r] = asked[r] ? asked[r]->answer - 1 : values[r];
         count += values[r] == TW_NONE ? listed : 0;
     }
     if (count) {
@@ -222,6 +247,9 @@ tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_when
             load_windows(frame, site, elements, count, 0, wanted);
         tw_route(ir, wanted, requests, values);
     }
+    for (int r = 0; r < requests; r++)
+        if (asked[r])
+            asked[r]->answer = values[r] + 1;
     return values;
 }
 

@@ -11,6 +11,7 @@
 #include "codegen/indices.h"
 #include "codegen/ir/print.h"
 #include "codegen/normal.h"
+#include "codegen/products.h"
 
 enum { FINISHED_BY_A_TASK = 1 << 15 }; /* elements */
 
@@ -43,7 +44,8 @@ static tw_ir *add_phase(tw_arena *arena, const tw_tiling *tiling, int64_t part_s
     launch->phase_count++;
     const tw_group *annotated = tw_indices_annotate(arena, g);
     if (!tw_target_is_gpu(tiling->anatomy->target))
-        return tw_nest_build(arena, tiling, annotated, part_stride);
+        return tw_nest_build(arena, tiling, tw_products_regroup(arena, annotated, tiling),
+                             part_stride);
     tw_block_shape *shape = TW_NEW(arena, tw_block_shape, 1);
     tw_block_make(tiling, shape);
     phase->threads = shape->threads;

@@ -3,7 +3,8 @@
 #include "codegen/ir/dialect.h"
 
 extern const char tw_prelude_common[], tw_prelude_vector[], tw_prelude_maths_library[],
-    tw_prelude_maths[], tw_prelude_lanes[], tw_prelude_join[], tw_prelude_bits[];
+    tw_prelude_maths[], tw_prelude_maths_own[], tw_prelude_lanes[], tw_prelude_join[],
+    tw_prelude_bits[];
 
 static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_LINEAR] = "$+",
@@ -95,7 +96,7 @@ static bool is_remainder(const tw_ir_node *node)
 
 static bool calls_library(const tw_ir_node *node)
 {
-    return node->code == TW_IR_EACH && node->op != TW_OP_EXP;
+    return node->code == TW_IR_EACH && node->op != TW_OP_EXP && node->op != TW_OP_RSQRT;
 }
 
 /* Whether a shuffle takes consecutive lanes of words, as one instruction can without a table. */
@@ -125,7 +126,7 @@ static const char *spell(const tw_ir *ir, const tw_ir_node *node)
     if (is_remainder(node))
         return "TW_REMAINDER($0, $1, $M)";
     if (node->code == TW_IR_EACH && !calls_library(node))
-        return "$T_$F($0)";
+        return node->number == 3 ? "$T_$F_cubed($0)" : "$T_$F($0)";
     if (node->code == TW_IR_EACH && node->args[1] != TW_NONE)
         return "$T_binary($F$f, tw_vector_$F$f, $T_tame($0, $M), $T_tame($1, $M))";
     if (node->code == TW_IR_EACH_COMPLEX && node->args[2] != TW_NONE)
@@ -155,6 +156,7 @@ static void open_function(const tw_ir *ir, const tw_phase *phase, tw_text *text)
 typedef struct {
     bool vector[TW_TYPE_COUNT][TW_MAX_LANES + 1], maths[TW_TYPE_COUNT][TW_MAX_LANES + 1];
     bool bits[TW_MAX_LANES + 1];
+    bool own[TW_TYPE_COUNT][TW_MAX_LANES + 1];
     bool lanes, library, function[TW_TYPE_COUNT][TW_OP_COUNT];
 } preludes;
 
@@ -193,6 +195,11 @@ static void add_preludes(const tw_ir_node *node, int lanes, preludes *printed, t
         add_for_type(tw_prelude_bits, node->type, lanes, text);
     if ((node->code != TW_IR_EACH && node->code != TW_IR_EACH_COMPLEX) || is_remainder(node))
         return;
+    if (node->code == TW_IR_EACH && !calls_library(node)) {
+        if (is_first(&printed->own[node->type][lanes]))
+            add_for_type(tw_prelude_maths_own, node->type, lanes, text);
+        return;
+    }
     if (is_first(&printed->library))
         tw_text_format(text, "\n%s", tw_prelude_maths_library);
     if (is_first(&printed->maths[node->type][lanes]))
@@ -211,7 +218,8 @@ static void open_file(tw_ir *const *functions, const tw_launch *launch, const tw
                    target->name);
     for (const char *const *flag = target->flags; *flag; flag++)
         tw_text_format(text, " %s", *flag);
-    tw_text_format(text, " */\n%s", tw_prelude_common);
+    tw_text_format(text, " */\n#define TW_HAS_ADDERS %d\n%s", target->has_adders,
+                   tw_prelude_common);
     preludes printed = {0};
     for (int f = 0; f < launch->phase_count; f++)
         for (int n = 0; n < functions[f]->node_count; n++)

@@ -8,11 +8,13 @@
 #include "base/numbers.h"
 #include "codegen/fusion/chip_price.h"
 #include "codegen/fusion/choice.h"
+#include "codegen/graph.h"
 #include "codegen/plan/path.h"
 
 enum {
     MAX_OPERANDS = 64,
     MAX_NESTING = 64,
+    MANY_PAIRS = 16,       /* for each element that they are made of */
     CACHE_SHARE = 8,       /* a batch of the largest operand takes this part of the second cache */
     LEAST_BATCHES = 16,    /* with fewer, the intermediates are in cache as it is */
     CHIP_BYTES = 16 << 10, /* of a block's batch, so that several blocks share a multiprocessor */
@@ -66,6 +68,30 @@ static void add_operand(network *n, const tw_tensor *tensor, tw_type type,
     TW_PUSH(n->maker.arena, n->operands, n->count, o);
 }
 
+/* Finds the most elements of a tensor in a formula; infinitely many if it has a long sum. */
+static bool find_largest(void *context, const tw_expr *expr)
+{
+    double *largest = context;
+    if (expr->op == TW_OP_REDUCE &&
+        tw_span_volume(expr->indices, expr->index_count) > TW_UNROLLED_TERMS)
+        *largest = INFINITY;
+    double elements = 1;
+    for (int k = 0; (expr->op == TW_OP_READ || expr->op == TW_OP_TEMPORARY) && k < expr->count; k++)
+        elements *= expr->args[k]->op == TW_OP_INDEX      ? tw_span_volume(&expr->args[k]->index, 1)
+                    : expr->args[k]->op == TW_OP_CONSTANT ? 1
+                                                          : INFINITY;
+    *largest = fmax(*largest, elements);
+    return true;
+}
+
+/* A formula of pairs, such as x[j,c] - x[i,c], is never stored, however often it is read. */
+static bool is_of_pairs(const tw_stage *stage)
+{
+    double largest = 1;
+    tw_visit_expr(stage->value, find_largest, &largest);
+    return tw_span_volume(stage->indices, stage->index_count) > MANY_PAIRS * largest;
+}
+
 static bool gather(void *context, const tw_expr *expr)
 {
     network *n = context;
@@ -73,6 +99,7 @@ static bool gather(void *context, const tw_expr *expr)
     if (expr->op != TW_OP_READ && expr->op != TW_OP_TEMPORARY)
         return !n->is_unknown;
     const tw_facts *facts = expr->op == TW_OP_TEMPORARY ? tw_survey_find(n->survey, expr) : NULL;
+    n->is_unknown |= facts && facts->reads > 1 && !facts->kept && is_of_pairs(expr->stage);
     if (!facts || facts->reads > 1 || facts->kept || n->nesting == MAX_NESTING) {
         add_operand(n, facts ? NULL : expr->tensor, expr->type, expr->args, expr->count);
         return false;

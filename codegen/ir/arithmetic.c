@@ -102,6 +102,15 @@ tw_id tw_arithmetic_call(tw_ir *ir, tw_op op, tw_id a, tw_id b, uint32_t mask)
     return tw_ir_value(ir, node);
 }
 
+tw_id tw_arithmetic_rsqrt(tw_ir *ir, tw_id a, int power)
+{
+    tw_ir_node node = tw_ir_blank(TW_IR_EACH, ir->nodes[a]->type);
+    node.op = TW_OP_RSQRT;
+    node.number = power;
+    node.args[0] = a;
+    return tw_ir_value(ir, node);
+}
+
 static tw_number each_complex(tw_ir *ir, tw_op op, const tw_number *args, uint32_t mask)
 {
     tw_ir_node node = tw_ir_blank(TW_IR_EACH_COMPLEX, ir->nodes[args[0].real]->type);
@@ -196,6 +205,8 @@ static tw_number function(tw_ir *ir, tw_op op, tw_type type, const tw_number *ar
     case TW_OP_RCP:
         return divide(ir, one, a);
     case TW_OP_RSQRT:
+        if (!ir->threads)
+            return real(tw_arithmetic_rsqrt(ir, a.real, 1));
         return divide(ir, one, function(ir, TW_OP_SQRT, type, args, mask));
     case TW_OP_SHIFT_LEFT:
     case TW_OP_SHIFT_RIGHT:

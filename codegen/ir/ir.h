@@ -42,6 +42,7 @@ typedef enum {
     TW_IR_BROADCAST, /* of the element at args[0] + number */
     TW_IR_LOAD,      /* the lanes in `mask`, from there on; zero in the others */
     TW_IR_HALF,      /* half a vector from there: above the lower half of args[1], or twice */
+    TW_IR_ELEMENTS,  /* never placed: asks for those at list[lane] from there; see `answer` */
     TW_IR_HOLD,      /* args[0], put in a register where a load would be */
     TW_IR_GATHER,    /* the lanes in `mask`, from the offsets args[1] after there */
     TW_IR_SHUFFLE,   /* list[lane] picks from the lanes of args[0], then those of args[1] */
@@ -106,8 +107,9 @@ typedef struct {
     int epoch;           /* accesses of two epochs are never merged */
     int home, body;
     bool is_placed;
-    int users;  /* that are placed */
-    tw_id next; /* in its block */
+    int users;    /* that are placed */
+    tw_id next;   /* in its block */
+    tw_id answer; /* the value that was shuffled together for TW_IR_ELEMENTS, plus 1 */
 } tw_ir_node;
 
 typedef struct {

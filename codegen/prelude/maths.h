@@ -1,14 +1,8 @@
-/* The mathematical functions of V, a vector of floats as in vector.h. An element's result depends
+/* The library's functions of V, a vector of floats as in vector.h. An element's result depends
  * on nothing but its value: not on its lane, its neighbours or the width of V. */
 #define F(name) TW_JOIN(V, _##name)
 #define WIDE (TW_WIDEST / SIZE)
 #define UNROLLED _Pragma("GCC unroll 16")
-/* At other widths, arithmetic may be spelt a lane at a time, which is slow to compile. */
-#if LANES == WIDE
-#define EXP_LINKAGE TW_INLINE
-#else
-#define EXP_LINKAGE TW_CALLED
-#endif
 
 typedef E F(widest) __attribute__((vector_size(TW_WIDEST)));
 
@@ -83,52 +77,6 @@ TW_CALLED V F(binary)(void *scalar, void *vector, V a, V b)
     return vector ? F(by_vectors)(vector, 2, a, b) : F(by_lanes)(scalar, 2, a, b);
 }
 
-/* exp(x) = 2^k exp(r), with k whole and |r| <= log(2)/2. The library's is slow wherever the result
- * underflows, as it does in most Gaussians and softmaxes. */
-EXP_LINKAGE V F(exp)(V x)
-{
-#if SIZE == 8
-    typedef u64 bits __attribute__((vector_size(SIZE * LANES)));
-    enum { FRACTION = 52, BIAS = 1023, TERMS = 12 };
-    const E least = -746, most = 710, log2_high = 0x1.62e42ffp-1, log2_low = -0x1.718432a1b0e26p-35;
-    static const E terms[TERMS] = {0x1.af38c67fbb53fp-26,
-                                   0x1.28919ccaf9211p-22,
-                                   0x1.71de0da24602dp-19,
-                                   0x1.a019b8f9792eep-16,
-                                   0x1.a01a01a7c73c0p-13,
-                                   0x1.6c16c17890eb4p-10,
-                                   0x1.11111111109afp-7,
-                                   0x1.5555555553d56p-5,
-                                   0x1.5555555555556p-3,
-                                   0x1.0000000000001p-1,
-                                   1,
-                                   1};
-#else
-    typedef u32 bits __attribute__((vector_size(SIZE * LANES)));
-    enum { FRACTION = 23, BIAS = 127, TERMS = 7 };
-    const E least = -104, most = 89, log2_high = 0x1.62ep-1f, log2_low = 0x1.0bfbe8p-15f;
-    static const E terms[TERMS] = {
-        0.00139262034f, 0.00836319488f, 0.0416665545f, 0.166665769f, 0.5f, 1, 1};
-#endif
-    /* Adding this rounds to a whole number, and leaves its exponent field in the lowest bits. */
-    const V rounder = F(all)((E)((3LL << (FRACTION - 1)) + BIAS));
-    /* Reaching zero by underflow would be slow on some processors. */
-    F(test) vanishes = F(test_less)(x, F(all)(least));
-    x = (V)(~vanishes & (F(test))F(select)(F(test_less)(F(all)(most), x), F(all)(most), x));
-
-    V whole = F(fma)(x, F(all)((E)1.4426950408889634), rounder), k = whole - rounder;
-    V r = F(fnma)(k, F(all)(log2_low), F(fnma)(k, F(all)(log2_high), x));
-    V series = F(all)(terms[0]); /* interpolates at Chebyshev's nodes */
-    UNROLLED
-    for (int term = 1; term < TERMS; term++)
-        series = F(fma)(series, r, F(all)(terms[term]));
-
-    /* 2^k may be out of range when the result is not, so it comes as two factors. */
-    bits half = (bits)F(fma)(k, F(all)(0.5f), rounder) << FRACTION;
-    bits rest = ((bits)whole << FRACTION) - half + (bits)F(all)(1);
-    return (V)(~vanishes & (F(test))(series * (V)half * (V)rest));
-}
-
 TW_CALLED V F(complex)(tw_complex (*function)(tw_complex), V a, V b, int part, unsigned mask)
 {
     for (int l = 0; l < LANES; l++) {
@@ -157,4 +105,3 @@ TW_CALLED V F(complex_power)(V a, V b, V c, V d, int part, unsigned mask)
 #undef F
 #undef WIDE
 #undef UNROLLED
-#undef EXP_LINKAGE

@@ -4,6 +4,7 @@
 #include <complex.h>
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "base/text.h"
@@ -11,22 +12,33 @@
 
 enum { MOST_ULPS = 4, SPECIALS = 16 };
 
+static long double inverse_root(long double x)
+{
+    return 1 / sqrtl(x);
+}
+
+static long double inverse_root_cubed(long double x)
+{
+    return powl(inverse_root(x), 3);
+}
+
 static const struct {
     const char *formula;
     long double (*unary)(long double);
     long double (*binary)(long double, long double);
 } reals[] = {
-    {"sqrt(x[i])", sqrtl, NULL}, {"cbrt(x[i])", cbrtl, NULL},
-    {"exp(x[i])", expl, NULL},   {"expm1(x[i])", expm1l, NULL},
-    {"log(x[i])", logl, NULL},   {"log1p(x[i])", log1pl, NULL},
-    {"log2(x[i])", log2l, NULL}, {"log10(x[i])", log10l, NULL},
-    {"sin(x[i])", sinl, NULL},   {"cos(x[i])", cosl, NULL},
-    {"tan(x[i])", tanl, NULL},   {"asin(x[i])", asinl, NULL},
-    {"acos(x[i])", acosl, NULL}, {"atan(x[i])", atanl, NULL},
-    {"sinh(x[i])", sinhl, NULL}, {"cosh(x[i])", coshl, NULL},
-    {"tanh(x[i])", tanhl, NULL}, {"erf(x[i])", erfl, NULL},
-    {"erfc(x[i])", erfcl, NULL}, {"atan2(x[i], w[i])", NULL, atan2l},
-    {"x[i] ^ w[i]", NULL, powl}, {"abs(complex(x[i], w[i]))", NULL, hypotl},
+    {"sqrt(x[i])", sqrtl, NULL},         {"cbrt(x[i])", cbrtl, NULL},
+    {"exp(x[i])", expl, NULL},           {"expm1(x[i])", expm1l, NULL},
+    {"log(x[i])", logl, NULL},           {"log1p(x[i])", log1pl, NULL},
+    {"log2(x[i])", log2l, NULL},         {"log10(x[i])", log10l, NULL},
+    {"sin(x[i])", sinl, NULL},           {"cos(x[i])", cosl, NULL},
+    {"tan(x[i])", tanl, NULL},           {"asin(x[i])", asinl, NULL},
+    {"acos(x[i])", acosl, NULL},         {"atan(x[i])", atanl, NULL},
+    {"sinh(x[i])", sinhl, NULL},         {"cosh(x[i])", coshl, NULL},
+    {"tanh(x[i])", tanhl, NULL},         {"erf(x[i])", erfl, NULL},
+    {"erfc(x[i])", erfcl, NULL},         {"atan2(x[i], w[i])", NULL, atan2l},
+    {"x[i] ^ w[i]", NULL, powl},         {"abs(complex(x[i], w[i]))", NULL, hypotl},
+    {"rsqrt(x[i])", inverse_root, NULL}, {"rsqrt(x[i])^3", inverse_root_cubed, NULL},
 };
 
 static const struct {
@@ -155,7 +167,8 @@ static bool is_accurate(test_problem *p, tw_type type, int k, int64_t points, co
         print_message(" at x = %.17Lg%+.17Lgj, w = %.17Lg", creall(x), cimagl(x),
                       creall(element(p, "w", where)));
     print_message("\n");
-    return worst <= MOST_ULPS;
+    /* A power may be made by multiplying, which adds up the errors of its factors. */
+    return worst <= (strstr(formula, "^3") ? 2 * MOST_ULPS : MOST_ULPS);
 }
 
 static void fill_pairs(test_problem *p, tw_type type, int64_t points)
@@ -202,8 +215,9 @@ static void within_four_ulps(void **state)
 static void bits_do_not_depend_on_the_schedule(void **state)
 {
     enum { POINTS = 1009, SCHEDULES = 5 };
-    static const char *const formulas[] = {"exp(x[i])", "exp(f32(x[i]))", "tanh(x[i])",
-                                           "cbrt(f32(x[i]))", "atan2(x[i], w[i])"};
+    static const char *const formulas[] = {
+        "exp(x[i])",         "exp(f32(x[i]))",     "tanh(x[i])", "cbrt(f32(x[i]))",
+        "atan2(x[i], w[i])", "rsqrt(f32(x[i]))^3", "rsqrt(x[i])"};
     static double first[TW_COUNT(formulas) * POINTS];
     (void)state;
     test_problem p;
