@@ -147,6 +147,23 @@ static bool is_at_home(tw_builder *b, const tw_stage *stage, const tw_form *cons
     return is_there;
 }
 
+/* The stored elements were summed in another order, so the formula serves only beyond them. */
+static TW_OWN_FRAME int prefer_home(tw_builder *b, const tw_expr *expr,
+                                    const tw_form *const *subscripts, int formula)
+{
+    const tw_home *home = &b->homes->temporaries[expr->stage->id];
+    int is_inside = TW_NONE;
+    for (int i = 0; i < expr->count; i++)
+        is_inside = tw_make_both(
+            b, is_inside,
+            tw_form_test(b, subscripts[i], home->firsts[i], home->firsts[i] + home->extents[i]));
+    if (!tw_truth_may_hold(b, &is_inside))
+        return formula;
+    int stored = tw_home_read(b, home, subscripts, expr->count);
+    return tw_make_choice(b, is_inside, stored,
+                          tw_graph_cast(b->graph, formula, tw_node_at(b, stored)->type));
+}
+
 tw_made tw_convert_temporary(tw_builder *b, const tw_scope *s, const tw_expr *expr)
 {
     const tw_stage *stage = expr->stage;
@@ -157,6 +174,7 @@ tw_made tw_convert_temporary(tw_builder *b, const tw_scope *s, const tw_expr *ex
         fault = check_domain(b, expr, subscripts, fault);
     if (!is_at_home(b, stage, subscripts)) {
         tw_made made = expand(b, expr, subscripts);
+        made.value = home->exists ? prefer_home(b, expr, subscripts, made.value) : made.value;
         return (tw_made){made.value, tw_fault_join(b, fault, made.fault)};
     }
     int value = tw_home_read(b, home, subscripts, expr->count);

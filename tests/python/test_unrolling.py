@@ -90,6 +90,20 @@ def test_a_stage_that_a_tile_stores_rounds_as_it_does_in_another_statement():
     assert np.array_equal(out["y"], out["z"])
 
 
+def test_a_read_that_may_leave_a_stored_temporary_takes_its_elements():
+    spec = tilewright.loads("""
+    tensors: {u: 'f64[50, 100] periodic', y: 'f64[50]', z: 'f64[50]'}
+    equations: |
+      t[i] = u[i,k] * u[i,k]
+      y[i] = t[i+1]
+      z[i] = t[i]
+    """)
+    u = np.random.default_rng(1).random((50, 100))
+    out = spec(u=u)
+    assert np.array_equal(out["y"][:-1], out["z"][1:])
+    assert np.isclose(out["y"][-1], u[0] @ u[0])
+
+
 @pytest.mark.parametrize(("rows", "columns"), [(33, 2), (32, 32)], ids=["components", "operations"])
 def test_past_the_limits_a_table_is_read_from_memory(rows, columns):
     table, u = data(rows, columns), data(5, columns)
