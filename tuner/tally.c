@@ -15,6 +15,7 @@ enum { EASY_BULK = 200, LANE_BULK = 12 }; /* in statements, by the time that the
 
 /* In vector operations: a lane that goes alone, and the functions. */
 enum { BY_LANES = 3, VECTOR_EXP = 24, VECTOR_CALL = 40, VECTOR_POW = 180, PAIR_JOIN = 8 };
+enum { BYTE_TABLE = 7 }; /* a count of bits, where no instruction makes it */
 
 /* A box seen from where it is and from where it goes; strides count elements. */
 typedef struct {
@@ -177,8 +178,11 @@ double tw_tally_reducer(tw_op reducer)
     return reducer == TW_OP_LOG_ADD ? VECTOR_EXP + PAIR_JOIN : PAIR_JOIN;
 }
 
-static double operation_cost(const tw_group *g, const tw_node *node)
+static double operation_cost(const tw_tally *t, const tw_node *node)
 {
+    const tw_group *g = t->group;
+    if (node->op == TW_OP_POPCOUNT && !t->tiling->anatomy->target->has_popcount)
+        return BYTE_TABLE;
     bool is_complex = tw_type_is_complex(node->type);
     if (node->op == TW_OP_MUL)
         return is_complex ? 4 : 1;
@@ -255,7 +259,7 @@ tw_counts tw_tally_formula(const tw_tally *t, int root)
         else if (node->kind == TW_NODE_GATHER || node->kind == TW_NODE_SCATTER)
             c.arithmetic = BY_LANES * t->lanes * tw_tally_vectors(t, node->uses);
         else if (node->kind == TW_NODE_APPLY)
-            c.arithmetic = operation_cost(g, node) * tw_tally_vectors(t, node->uses);
+            c.arithmetic = operation_cost(t, node) * tw_tally_vectors(t, node->uses);
         double inner = times[n] * (double)tw_axes_volume(g->extents, node->over);
         if (node->kind == TW_NODE_REDUCE && stage == TW_NONE)
             total.arithmetic +=

@@ -64,21 +64,30 @@ static const tw_affine *find_end(const tw_tiled *t, tw_affine end, int level)
     return end.count ? tw_arena_copy(t->copier.maker->arena, &end, 1, sizeof end) : NULL;
 }
 
+/* The axis is read only from minus `negated` on. */
+static void start_late(const tw_tiled *t, tw_affine negated, int axis, tw_slice *slice)
+{
+    const tw_affine *end = find_end(t, negated, slice->level);
+    tw_affine start = {.constant = 1};
+    if (end && tw_affine_add(&start, end, -1) && tw_prove_ordered(&(tw_affine){0}, 0, &start))
+        slice->starts[axis] = tw_arena_copy(t->copier.maker->arena, &start, 1, sizeof start);
+}
+
 /* A comparison that guards the consumer's reads bounds an axis that one of its indices runs along.
- */
+ * The slices that such a slice reads take that from its ranges. */
 static void follow_guard(const tw_tiled *t, const tw_affine *inside, int axis, tw_slice *slice)
 {
     if (inside->count != 1 || inside->terms[0].coefficient != 1 || slice->ends[axis])
         return;
-    int64_t sign = tw_affine_coefficient(t->guard, inside->terms[0].index);
-    tw_affine rest = *t->guard, start = {.constant = 1}, zero = {0};
+    tw_affine rest = t->nesting ? (tw_affine){0} : *t->guard;
+    int64_t sign = t->nesting ? 1 : tw_affine_coefficient(&rest, inside->terms[0].index);
     if ((sign != 1 && sign != -1) || !tw_affine_add(&rest, inside, -sign))
         return;
-    const tw_affine *end = find_end(t, rest, slice->level);
-    if (end && sign < 0 && tw_prove_ordered(end, 0, &(tw_affine){.constant = slice->extents[axis]}))
+    const tw_affine *end = sign < 0 ? find_end(t, rest, slice->level) : NULL;
+    if (end && tw_prove_ordered(end, 0, &(tw_affine){.constant = slice->extents[axis]}))
         slice->ends[axis] = end;
-    if (end && sign > 0 && tw_affine_add(&start, end, -1) && tw_prove_ordered(&zero, 0, &start))
-        slice->starts[axis] = tw_arena_copy(t->copier.maker->arena, &start, 1, sizeof start);
+    if (sign > 0)
+        start_late(t, rest, axis, slice);
 }
 
 static bool is_block(const tw_slice *slice, int axis)
@@ -144,7 +153,7 @@ bool tw_box_place(tw_tiled *t, const tw_facts *facts, const tw_expr *const *subs
     r->slice.starts = TW_NEW(arena, const tw_affine *, rank);
     for (int axis = 0; t->choice->trims && r->slice.level > 0 && axis < rank; axis++) {
         r->slice.ends[axis] = find_end(t, insides[axis], r->slice.level);
-        if (t->guard && t->nesting == 0)
+        if (t->guard)
             follow_guard(t, &insides[axis], axis, &r->slice);
         r->slice.is_trimmed |= r->slice.ends[axis] || r->slice.starts[axis];
     }

@@ -42,13 +42,23 @@ static double extent_of(const tw_index *index)
     return fmax(tw_span_volume(&index, 1), 1);
 }
 
+/* Whether a range lacks just a first part that the loops set, which whole blocks can skip. */
+static bool starts_by_pass(const tw_meter *m, const tw_index *index)
+{
+    tw_affine low;
+    bool does = index->high->op == TW_OP_CONSTANT && tw_affine_match(index->low, &low);
+    for (int k = 0; does && k < low.count; k++)
+        does = tw_tiled_level(m->survey, low.terms[k].index) > 0;
+    return does;
+}
+
 /* A GPU covers the box around a triangle; a processor skips most of what lies outside. */
-static double points_of(const tw_target *target, const tw_index *index)
+static double points_of(const tw_meter *m, const tw_index *index)
 {
     double extent = extent_of(index), mean = mean_of(index->high) - mean_of(index->low);
     if (index->low->op == TW_OP_CONSTANT && index->high->op == TW_OP_CONSTANT)
         return extent;
-    if (tw_target_is_gpu(target) || mean <= 0)
+    if ((tw_target_is_gpu(m->options->target) && !starts_by_pass(m, index)) || mean <= 0)
         return extent * ragged_surcharge;
     return fmin(mean + BOX_POINTS, extent) * ragged_surcharge;
 }
@@ -94,7 +104,7 @@ static uint64_t enter(tw_meter *m, const tw_index *const *indices, int count)
     for (int k = 0; k < count && m->scope_count < TW_COUNT(m->scope); k++) {
         set |= UINT64_C(1) << m->scope_count;
         m->scope[m->scope_count].index = indices[k];
-        m->scope[m->scope_count++].points = points_of(m->options->target, indices[k]);
+        m->scope[m->scope_count++].points = points_of(m, indices[k]);
     }
     return set;
 }

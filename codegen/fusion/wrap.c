@@ -92,6 +92,7 @@ static tw_stage open_stage(tw_wrapper *w, const tw_consumer *consumer, const tw_
                            tw_context *context)
 {
     tw_stage stage = *consumer->statement->stage;
+    w->tiled->guard = NULL;
     stage.indices = remaining(w, p, context, stage.indices, &stage.index_count);
     w->tiled->guard = find_guard(w->tiled, consumer->statement, *context);
     stage.condition = tw_condition_copy(w->tiled, *context, stage.condition);

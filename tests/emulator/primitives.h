@@ -178,14 +178,22 @@ EMU_ROUNDED(div, /)
 #define __longlong_as_double(x) __builtin_bit_cast(f64, (i64)(x))
 #define __double_as_longlong(x) __builtin_bit_cast(i64, (f64)(x))
 #define __int_as_float(x) __builtin_bit_cast(f32, (i32)(x))
-#define __popcll(x) __builtin_popcountll(x)
 #define __float_as_int(x) __builtin_bit_cast(i32, (f32)(x))
-#define __popcll __builtin_popcountll
-#define __popc __builtin_popcount
+#define __popcll emu_count_bits
+#define __popc(x) emu_count_bits((u32)(x))
 #define isnan __builtin_isnan
 #define isinf(x) (__builtin_isinf(x) != 0)
 #define isfinite __builtin_isfinite
 #define signbit(x) (__builtin_signbit(x) != 0)
+
+/* The builtin may call libgcc, which kernels are not linked with. */
+inline int emu_count_bits(u64 bits)
+{
+    int count = 0;
+    for (; bits; bits &= bits - 1)
+        count++;
+    return count;
+}
 
 inline f64 emu_fused(f64 a, f64 b, f64 c)
 {

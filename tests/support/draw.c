@@ -411,6 +411,7 @@ static const struct {
     {"networks", draw_network, 3, true},
     {"pipelines", draw_pipeline, 3, false},
     {"sites", draw_sites, 2, false},
+    {"algebras", draw_algebras, 2, false},
     {"large_contractions", draw_large_contraction, 0, false},
 };
 

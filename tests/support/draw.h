@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { TEST_FAMILY_COUNT = 16, TEST_MOST_DRAWN = 64 };
+enum { TEST_FAMILY_COUNT = 17, TEST_MOST_DRAWN = 64 };
 
 /* What a tensor of subscripts must hold. */
 typedef struct {

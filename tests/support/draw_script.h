@@ -93,7 +93,7 @@ void script_define(script *s);
 void script_redefine(script *s);
 void script_emit(script *s);
 
-/* The families, in draw_blocks.c, draw_networks.c and draw_sites.c. */
+/* The families, in draw_blocks.c, draw_networks.c, draw_sites.c and draw_algebras.c. */
 void draw_assignments(drawing *d);
 void draw_scatters(drawing *d);
 void draw_emits(drawing *d);
@@ -101,5 +101,6 @@ void draw_control(drawing *d);
 void draw_network(drawing *d);
 void draw_pipeline(drawing *d);
 void draw_sites(drawing *d);
+void draw_algebras(drawing *d);
 
 #endif

@@ -23,6 +23,13 @@ static void native_is_the_widest_that_runs(void **state)
     if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
         expected = "avx512";
     assert_false(find("neon").runs_here);
+    tw_target widest = find("avx512");
+    bool is_flagged = false; /* the flags are part of a binary's name */
+    for (const char *const *flag = widest.flags; *flag; flag++)
+        is_flagged |= strcmp(*flag, "-mavx512vpopcntdq") == 0;
+    assert_int_equal(widest.has_popcount,
+                     widest.runs_here && __builtin_cpu_supports("avx512vpopcntdq"));
+    assert_int_equal(is_flagged, widest.has_popcount);
 #elif defined __aarch64__
     expected = "neon";
     assert_false(find("avx2").runs_here);
