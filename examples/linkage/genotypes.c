@@ -11,19 +11,10 @@
 #include <string.h>
 
 #include "ccsd/fail.h"
+#include "common/lines.h"
 
 enum { FIELDS = 6, HEADING_BYTES = 3, PATH_BYTES = 4096 };
 enum { CHROMOSOME = 0, NAME = 1, POSITION = 3 }; /* fields of a .bim file */
-
-static const char *const blanks = " \t\r\n";
-
-typedef struct {
-    char path[PATH_BYTES];
-    FILE *stream;
-    int64_t line;
-    char *text;
-    size_t room;
-} input;
 
 static void *resize(void *memory, size_t bytes)
 {
@@ -33,107 +24,85 @@ static void *resize(void *memory, size_t bytes)
     return memory;
 }
 
-static void open_input(input *in, const char *prefix, const char *extension)
+static const char *name_file(const char *prefix, const char *extension, char path[PATH_BYTES])
 {
-    *in = (input){0};
-    if (snprintf(in->path, sizeof in->path, "%s.%s", prefix, extension) >= PATH_BYTES)
+    if (snprintf(path, PATH_BYTES, "%s.%s", prefix, extension) >= PATH_BYTES)
         fail("the fileset's name is too long");
-    in->stream = fopen(in->path, "rb");
-    if (!in->stream)
-        fail("%s: %s", in->path, strerror(errno));
-}
-
-static void check_input(const input *in)
-{
-    if (ferror(in->stream))
-        fail("%s: %s", in->path, strerror(errno));
-}
-
-static void close_input(input *in)
-{
-    check_input(in);
-    fclose(in->stream);
-    free(in->text);
+    return path;
 }
 
 /* Splits the next line that is not blank. False at the end of the file. */
-static bool read_fields(input *in, char *fields[FIELDS])
+static bool read_fields(lines *in, char *fields[FIELDS])
 {
-    for (ssize_t length; (length = getline(&in->text, &in->room, in->stream)) >= 0;) {
-        bool has_mark = in->line++ == 0 && !strncmp(in->text, "\xef\xbb\xbf", 3);
-        if (memchr(in->text, 0, (size_t)length))
-            fail("%s:%" PRId64 ": a zero byte; the file must be plain text", in->path, in->line);
-        char *rest, *field = strtok_r(in->text + (has_mark ? 3 : 0), blanks, &rest);
-        int64_t count = 0;
-        for (; field; field = strtok_r(NULL, blanks, &rest))
+    while (lines_next(in)) {
+        size_t count = 0;
+        for (char *rest, *field = strtok_r(in->text, " \t", &rest); field;
+             field = strtok_r(NULL, " \t", &rest))
             fields[count++ % FIELDS] = field;
         if (count == FIELDS)
             return true;
         if (count)
-            fail("%s:%" PRId64 ": expected %d fields, but found %" PRId64, in->path, in->line,
-                 FIELDS, count);
+            lines_refuse(in, "expected %d fields, but found %zu", FIELDS, count);
     }
     return false;
 }
 
-static char *make_label(const input *in, char *const fields[FIELDS])
+static char *make_label(const lines *in, char *const fields[FIELDS])
 {
     char *end;
     (void)strtoll(fields[POSITION], &end, 10);
     if (*end)
-        fail("%s:%" PRId64 ": the position '%.40s' is not a whole number", in->path, in->line,
-             fields[POSITION]);
+        lines_refuse(in, "the position `%.40s` is not a whole number", fields[POSITION]);
     size_t bytes = strlen(fields[CHROMOSOME]) + strlen(fields[POSITION]) + strlen(fields[NAME]) + 3;
     char *label = resize(NULL, bytes);
     snprintf(label, bytes, "%s\t%s\t%s", fields[CHROMOSOME], fields[POSITION], fields[NAME]);
     return label;
 }
 
-static void read_variants(const char *prefix, genotypes *set)
+static void read_variants(const char *path, genotypes *set)
 {
-    input in;
-    open_input(&in, prefix, "bim");
+    lines in = lines_open(path);
     for (char *fields[FIELDS]; read_fields(&in, fields); set->variants++) {
         if (!(set->variants & (set->variants - 1))) /* it doubles at each power of two */
             set->labels = resize(set->labels, (size_t)(2 * set->variants + 1) * sizeof(char *));
         set->labels[set->variants] = make_label(&in, fields);
     }
-    close_input(&in);
+    lines_close(&in);
     if (set->variants == 0)
-        fail("%s: there are no variants", in.path);
+        fail("%s: there are no variants", path);
 }
 
-static void count_samples(const char *prefix, genotypes *set)
+static void count_samples(const char *path, genotypes *set)
 {
-    input in;
-    open_input(&in, prefix, "fam");
+    lines in = lines_open(path);
     for (char *fields[FIELDS]; read_fields(&in, fields);)
         set->samples++;
-    close_input(&in);
+    lines_close(&in);
     if (set->samples == 0)
-        fail("%s: there are no samples", in.path);
+        fail("%s: there are no samples", path);
     set->words = (set->samples + 63) / 64;
 }
 
-static void check_heading(const input *in, const genotypes *set)
+static void check_heading(const char *path, FILE *file, const genotypes *set)
 {
     unsigned char heading[HEADING_BYTES] = {0};
-    size_t count = fread(heading, 1, sizeof heading, in->stream);
-    check_input(in);
+    size_t count = fread(heading, 1, sizeof heading, file);
+    if (ferror(file))
+        fail("%s: %s", path, strerror(errno));
     if (count < sizeof heading || heading[0] != 0x6c || heading[1] != 0x1b)
-        fail("%s: byte 0: not a PLINK .bed file, which starts with 6c 1b 01", in->path);
+        fail("%s: byte 0: not a PLINK .bed file, which starts with 6c 1b 01", path);
     if (heading[2] == 0)
-        fail("%s: byte 2: the file is sample-major; convert it with plink --make-bed", in->path);
+        fail("%s: byte 2: the file is sample-major; convert it with plink --make-bed", path);
     if (heading[2] != 1)
-        fail("%s: byte 2: unknown mode %02x; expected 01", in->path, heading[2]);
+        fail("%s: byte 2: unknown mode %02x; expected 01", path, heading[2]);
     int64_t expected = HEADING_BYTES + set->variants * ((set->samples + 3) / 4);
-    int64_t size = fseeko(in->stream, 0, SEEK_END) ? -1 : ftello(in->stream);
-    if (size < 0 || fseeko(in->stream, HEADING_BYTES, SEEK_SET))
-        fail("%s: %s", in->path, strerror(errno));
+    int64_t size = fseeko(file, 0, SEEK_END) ? -1 : ftello(file);
+    if (size < 0 || fseeko(file, HEADING_BYTES, SEEK_SET))
+        fail("%s: %s", path, strerror(errno));
     if (size != expected)
         fail("%s: it has %" PRId64 " bytes, but the %" PRId64 " variants of the .bim file and the "
              "%" PRId64 " samples of the .fam file take %" PRId64,
-             in->path, size, set->variants, set->samples, expected);
+             path, size, set->variants, set->samples, expected);
 }
 
 /* The even bits of 16 bytes. The order of samples does not matter if all planes share it, so the
@@ -161,30 +130,32 @@ static void split_row(unsigned char *row, int64_t variant, genotypes *set)
     }
 }
 
-static void read_calls(const char *prefix, genotypes *set)
+static void read_calls(const char *path, genotypes *set)
 {
-    input in;
-    open_input(&in, prefix, "bed");
-    check_heading(&in, set);
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        fail("%s: %s", path, strerror(errno));
+    check_heading(path, file, set);
     size_t room = 16 * (size_t)set->words, bytes = (size_t)(set->samples + 3) / 4;
     unsigned char *row = memset(resize(NULL, room), 0, room);
     for (plane p = CALLED; p < PLANE_COUNT; p++)
         set->planes[p] = resize(NULL, (size_t)(set->variants * set->words) * sizeof(uint64_t));
     for (int64_t variant = 0; variant < set->variants; variant++) {
-        if (fread(row, 1, bytes, in.stream) != bytes)
-            fail("%s: variant %" PRId64 " could not be read", in.path, variant + 1);
+        if (fread(row, 1, bytes, file) != bytes)
+            fail("%s: variant %" PRId64 " could not be read", path, variant + 1);
         split_row(row, variant, set);
     }
     free(row);
-    close_input(&in);
+    fclose(file);
 }
 
 genotypes genotypes_read(const char *prefix)
 {
     genotypes set = {0};
-    read_variants(prefix, &set);
-    count_samples(prefix, &set);
-    read_calls(prefix, &set);
+    char path[PATH_BYTES];
+    read_variants(name_file(prefix, "bim", path), &set);
+    count_samples(name_file(prefix, "fam", path), &set);
+    read_calls(name_file(prefix, "bed", path), &set);
     return set;
 }
 

@@ -9,64 +9,19 @@
 #include <tilewright.h>
 
 #include "ccsd/fail.h"
+#include "common/options.h"
 #include "genotypes.h"
 
-static const char *const usage =
-    "usage: example-linkage PREFIX [--cutoff 0.2] [--out FILE] [--device cpu|cuda] [--reference]\n";
-
 typedef struct {
-    const char *prefix, *out;
+    const char *out;
     double cutoff;
     tw_options options;
 } request;
-
-static _Noreturn void refuse(const char *word, const char *problem)
-{
-    fprintf(stderr, "%s %s\n%s", word, problem, usage);
-    exit(2);
-}
 
 static void check(tw_status status, const tw_error *err)
 {
     if (status != TW_OK)
         fail("%s", err->message);
-}
-
-static void read_option(request *r, const char *word, const char *value)
-{
-    if (!strcmp(word, "--cutoff")) {
-        char *end;
-        r->cutoff = strtod(value, &end);
-        if (*end || end == value || !(r->cutoff >= 0 && r->cutoff <= 1))
-            refuse(word, "needs a number from 0 to 1");
-    } else if (!strcmp(word, "--device")) {
-        r->options.device = value;
-    } else if (!strcmp(word, "--out")) {
-        r->out = value;
-    } else {
-        refuse(word, "is not an option");
-    }
-}
-
-static request read_request(int argc, char **argv)
-{
-    request r = {.cutoff = 0.2};
-    for (int k = 1; k < argc; k++) {
-        const char *word = argv[k];
-        if (!strcmp(word, "--reference"))
-            r.options.reference = true;
-        else if (strncmp(word, "--", 2) != 0 && r.prefix)
-            refuse(word, "is a second fileset");
-        else if (strncmp(word, "--", 2) != 0)
-            r.prefix = word;
-        else if (++k < argc)
-            read_option(&r, word, argv[k]);
-        else
-            refuse(word, "needs a value");
-    }
-    if (!r.prefix)
-        refuse("a fileset", "is needed");
-    return r;
 }
 
 static tw_plan *make_plan(const request *r, const tw_spec *spec, const genotypes *set)
@@ -120,8 +75,13 @@ static void write_pairs(const request *r, const tw_plan *plan, const genotypes *
 
 int main(int argc, char **argv)
 {
-    request r = read_request(argc, argv);
-    genotypes set = genotypes_read(r.prefix);
+    request r = {.cutoff = 0.2};
+    const setting settings[] = {
+        {"cutoff", "the least r squared that is listed", .real = &r.cutoff, .least = 0, .most = 1},
+        {"out", "a file for the pairs, instead of the standard output", .path = &r.out},
+        {0}};
+    char **operands = read_command(argc, argv, &(command){"PREFIX", 1, 1, settings}, &r.options);
+    genotypes set = genotypes_read(operands[0]);
     tw_spec *spec;
     tw_error err;
     check(tw_spec_load(SOURCE_FOLDER "/specs/genomics/linkage.yaml", &spec, &err), &err);
