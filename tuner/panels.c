@@ -1,5 +1,5 @@
-/* The operands on the side of the lanes are packed a box at a time, and stay in the first cache.
- * Those of the other side are broadcast from where they lie, out of the second. */
+/* The operands on the side of the lanes are packed a box at a time. Those of the other side are
+ * broadcast from where they lie, in tiles that stay in the second cache. */
 #include "tuner/panels.h"
 
 #include "codegen/graph.h"
@@ -7,7 +7,9 @@
 #include "tuner/nests.h"
 
 enum { MOST_VECTORS = 16 }; /* of a box: the formula after the sums is written out for each */
-enum { SPARE_REGISTERS = 3, TASKS_A_THREAD = 32, LONGEST_TASK = 16 /* boxes */ };
+enum { SHORT_BYTES = 128 }; /* of a row, up to which that formula weighs more than reuse */
+enum { SPARE_REGISTERS = 3, LONGEST_TASK = 16 /* boxes */ };
+enum { FEW_TASKS = 4, MANY_TASKS = 32 }; /* for each thread */
 
 typedef struct {
     int axis;
@@ -77,23 +79,24 @@ static int count_totals(const tw_anatomy *anatomy)
     return most;
 }
 
-/* The box with the fewest loads for each term. With one sum, a broadcast is used up at once. */
+/* The widest box with the fewest loads for each term. With one sum, a broadcast is used up at once.
+ */
 static void choose_box(const tw_anatomy *anatomy, side along, side across, tw_schedule *s)
 {
     const int64_t *extents = anatomy->group->extents;
     int totals = count_totals(anatomy), room = anatomy->target->registers - SPARE_REGISTERS;
-    int64_t nearest = anatomy->target->cache_bytes[0] / 2;
+    int most = along.bytes > SHORT_BYTES ? MOST_VECTORS : MOST_VECTORS / 2;
+    int64_t cached = anatomy->target->cache_bytes[1] / 8;
     double best = 0;
     s->box[along.axis] = anatomy->lanes;
     for (int vectors = 1; vectors * anatomy->lanes <= extents[along.axis]; vectors++) {
-        if (vectors > MOST_VECTORS ||
-            (vectors > 2 && vectors * anatomy->lanes * along.bytes > nearest))
+        if (vectors > most || (vectors > 2 && vectors * anatomy->lanes * along.bytes > cached))
             break;
-        for (int rows = 1; rows * vectors <= MOST_VECTORS && rows <= extents[across.axis]; rows++) {
+        for (int rows = 1; rows * vectors <= most && rows <= extents[across.axis]; rows++) {
             int held = vectors * along.operands + (totals > 1 ? rows : 1) * across.operands;
             double reuse =
                 (double)(vectors * rows) / (vectors * along.operands + rows * across.operands);
-            if (totals * vectors * rows + held > room || reuse <= best)
+            if (totals * vectors * rows + held > room || reuse < best)
                 continue;
             best = reuse;
             s->box[along.axis] = (int64_t)vectors * anatomy->lanes;
@@ -102,15 +105,19 @@ static void choose_box(const tw_anatomy *anatomy, side along, side across, tw_sc
     }
 }
 
-/* There are many tasks, since a mask may leave some of them nothing to do. */
+/* A mask may leave some tasks nothing to do, so there are then many. */
 static void choose_tiles(const tw_space *space, side along, side across, tw_schedule *s)
 {
-    const tw_group *g = space->anatomy.group;
+    const tw_anatomy *anatomy = &space->anatomy;
+    const tw_group *g = anatomy->group;
     TW_EACH_AXIS (axis, g->parallel)
         s->inner[axis] = s->outer[axis] = s->box[axis];
-    s->inner[across.axis] = tw_max(space->anatomy.target->cache_bytes[1] / 2 / across.bytes, 1);
+    s->inner[across.axis] = tw_max(space->anatomy.target->cache_bytes[1] / 4 / across.bytes, 1);
     s->outer[across.axis] = s->inner[across.axis];
-    int64_t wanted = (int64_t)TASKS_A_THREAD * space->problem.threads;
+    int64_t wanted =
+        (int64_t)(anatomy->write_mask == TW_NONE && anatomy->term_mask == TW_NONE ? FEW_TASKS
+                                                                                  : MANY_TASKS) *
+        space->problem.threads;
     int64_t boxes = g->extents[along.axis] / s->box[along.axis] / wanted;
     s->outer[along.axis] *= tw_max(tw_min(boxes, LONGEST_TASK), 1);
 }

@@ -7,6 +7,7 @@
 #include "codegen/fusion/choice.h"
 #include "codegen/fusion/cluster.h"
 #include "codegen/fusion/counts.h"
+#include "codegen/fusion/distances.h"
 #include "codegen/fusion/emits.h"
 #include "codegen/fusion/extremes.h"
 #include "codegen/fusion/finish.h"
@@ -165,6 +166,7 @@ tw_fusion tw_program_fuse(tw_arena *arena, const tw_program *program,
     tw_counts_gather(arena, &survey, options, &merged);
     if (merged.program != survey.program)
         survey = tw_survey_make(arena, merged.program, long_terms);
+    tw_distances_inline(arena, &survey, options, &merged);
     if (!options->splits && !options->pressure)
         tw_reductions_join(arena, &survey, &merged);
     tw_contractions_merge(arena, &survey, options, &merged);

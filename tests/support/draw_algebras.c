@@ -37,7 +37,7 @@ static const char *draw_distance(const pairing *p)
                              : draw_format(d, "%s[%c](%s + %s)", ONE_OF(d, "min", "max"), k, a, b);
 }
 
-/* Some of the sums get names, and are then read twice. */
+/* Some of the sums get names, and may then be read twice. */
 static const char *draw_pair_formula(const pairing *p, bool counts)
 {
     drawing *d = p->d;
@@ -47,7 +47,7 @@ static const char *draw_pair_formula(const pairing *p, bool counts)
         if (draw_one_in(d, 2)) {
             const char *name = draw_subscripted(d, draw_format(d, "part%d", left), p->pair);
             tw_text_format(&d->equations, "  %s = %s\n", name, sum);
-            sum = draw_format(d, "max(%s, 9 - %s)", name, name);
+            sum = draw_one_in(d, 2) ? name : draw_format(d, "max(%s, 9 - %s)", name, name);
         }
         formula = draw_format(d, "abs(%s %s %s)", sum, ONE_OF(d, "+", "-"), formula);
     }
@@ -87,7 +87,7 @@ void draw_algebras(drawing *d)
     d->type = counts ? words[draw_below(d, TW_COUNT(words))] : tw_types[d->type].part;
     d->result.fractions = d->result.only_assigns = false;
     for (int k = 0; k < 2; k++)
-        d->extents[(int)p.pair.at[k]] = 30 + draw_below(d, 30);
+        d->extents[(int)p.pair.at[k]] = 30 + draw_below(d, k ? 30 : 70);
     d->extents[(int)p.depth.at[0]] = 9 + draw_below(d, counts ? 90 : 30);
     for (int k = 0; k < 4; k++) {
         draw_indices axes = {2, {p.pair.at[k / 2], p.depth.at[0]}};

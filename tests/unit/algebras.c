@@ -42,8 +42,9 @@ static void a_distance_under_a_reduction_is_packed(void **state)
 {
     (void)state;
     test_problem p;
-    test_problem_open(&p, "tensors: {x: 'f32[500, 64]', y: 'f32[700, 64]', t: 'f32[500]'}\n"
-                          "equations: ['t[i] = min[j](sum[c]((x[i,c] - y[j,c])^2))']");
+    test_problem_open(
+        &p, "tensors: {x: 'f32[500, 64]', y: 'f32[700, 64]', t: 'f32[500]'}\n"
+            "equations: ['r[i,j] = sum[c]((x[i,c] - y[j,c])^2)', 't[i] = min[j](r[i,j])']");
     plan(&p, "avx2");
     assert_int_equal(tw_executable_kernel_count(p.executable), 1);
     assert_int_equal(count_in_plan(&p, "x, packed"), 1);
