@@ -183,7 +183,8 @@ static tw_bundle apply(tw_walk *w, tw_spot *at, const tw_node *node)
 static TW_OWN_FRAME tw_bundle load(tw_walk *w, tw_spot *at, const tw_node *node)
 {
     int n = (int)(node - w->formulas->group->nodes);
-    if (node->which && w->ir->lanes > 1)
+    /* A joined term reads x[i,0] as a short sum over x[i,c] does, so that their values merge. */
+    if (node->which && w->ir->lanes > 1 && !tw_group_joint(w->formulas->group))
         tw_edges_load(scalars_at(w, at), n, at->values);
     return at->values[n].real ? at->values[n]
                               : tw_frame_load(&at->frame, &w->formulas->sites[node->which]);

@@ -11,6 +11,8 @@ enum {
     MOST_VECTORS = 8,    /* as many as hide a multiply-add's latency on two pipes */
     SPARE_REGISTERS = 6, /* for constants and what a formula has in hand */
     OPERATIONS_IN_FLIGHT = 256,
+    WIDEST_TASK = 4096, /* points, where rows come from memory */
+    STRETCH = 2,        /* passes there: with more, too many rows are in hand at once */
     LARGEST_BLOCK = 128
 };
 
@@ -170,6 +172,37 @@ static int count_vectors(const tw_recurrence *r, const tw_target *target, int th
     return vectors;
 }
 
+/* The bytes of the rows along the fastest axis that the outermost loop's own steps go through. */
+static double count_streamed(const tw_recurrence *r)
+{
+    const tw_group *shape = &r->call.group;
+    double bytes = 0;
+    for (int s = 1; shape->axis_count && s < r->steps[0].end; s = r->steps[s].end + 1) {
+        const tw_group *g = &r->steps[s].group;
+        for (int a = 0; a < g->access_count; a++)
+            if (r->steps[s].trails[a].moves[0] && r->steps[s].trails[a].held == TW_NONE &&
+                llabs(g->accesses[a].strides[shape->axis_count - 1]) == 1)
+                bytes += tw_types[g->buffers[g->accesses[a].buffer].type].size;
+    }
+    return bytes * (double)tw_axes_volume(shape->extents, shape->parallel) *
+           (double)(r->steps[0].high.value - r->steps[0].low.value);
+}
+
+/* Memory gives short pieces of many rows at a fraction of its speed. So where the rows come from
+ * there, a task is wide, and goes down them a few at a time. */
+static void widen_tasks(tw_recurrence *r, const tw_target *target, int threads, uint64_t seed)
+{
+    const tw_group *shape = &r->call.group;
+    int fastest = shape->axis_count - 1;
+    double bytes = count_streamed(r);
+    if (bytes == 0 || (seed ? seed / 8 % 2 : bytes < (double)target->cache_bytes[2] / 2))
+        return;
+    int64_t extent = shape->extents[fastest], widest = seed ? 2 * r->box[fastest] : WIDEST_TASK;
+    int64_t tiles = tw_round_up(tw_divide_up(extent, widest), fastest ? 1 : threads);
+    r->tile[fastest] = tw_min(tw_round_up(tw_divide_up(extent, tiles), r->box[fastest]), extent);
+    r->stretch = r->tile[fastest] > r->box[fastest] ? STRETCH : 0;
+}
+
 void tw_recurrence_size(tw_recurrence *r, const tw_target *target, int threads, uint64_t seed)
 {
     const tw_group *shape = &r->call.group;
@@ -184,11 +217,13 @@ void tw_recurrence_size(tw_recurrence *r, const tw_target *target, int threads, 
     }
     r->lanes = count_lanes(r, target);
     r->vectors = seed ? 1 + (int)(seed / 2 % 3) : count_vectors(r, target, threads);
-    r->tasks = 1;
     for (int axis = shape->axis_count - 1, room = r->lanes * r->vectors; axis >= 0; axis--) {
-        r->box[axis] = tw_min(shape->extents[axis], room);
+        r->tile[axis] = r->box[axis] = tw_min(shape->extents[axis], room);
         room /= (int)r->box[axis];
-        r->tasks *= tw_divide_up(shape->extents[axis], r->box[axis]);
     }
+    widen_tasks(r, target, threads, seed);
+    r->tasks = 1;
+    for (int axis = 0; axis < shape->axis_count; axis++)
+        r->tasks *= tw_divide_up(shape->extents[axis], r->tile[axis]);
     r->threads = (int)tw_min(threads, r->tasks);
 }

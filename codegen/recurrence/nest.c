@@ -1,19 +1,21 @@
 /* The kernel of a recurrence: a task is one box, and on a GPU a thread is one point. */
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "codegen/anatomy.h"
 #include "codegen/formula_walk.h"
 #include "codegen/ir/print.h"
 #include "codegen/loops.h"
 #include "codegen/recurrence/recurrence.h"
 
-enum { PASSES_AHEAD = 6 };
+enum { PASSES_AHEAD = 6, LEAD_BYTES = 2048 };
 
 typedef struct {
     const tw_recurrence *r;
     tw_ir *ir;
     tw_id extents[TW_MAX_AXES];
     tw_frame frame;
+    tw_id low, high; /* of the outermost loop's passes that a box makes at once */
     tw_id counters[TW_RECURRENCE_DEPTH];
     struct holding {
         tw_bundle variables;    /* of all but a constant */
@@ -147,7 +149,7 @@ static void run_loop(builder *b, int s)
     tw_ir *ir = b->ir;
     const tw_recurrence *r = b->r;
     const tw_recurrence_step *loop = &r->steps[s];
-    tw_id low = bound_of(b, loop->low), high = bound_of(b, loop->high);
+    tw_id low = s ? bound_of(b, loop->low) : b->low, high = s ? bound_of(b, loop->high) : b->high;
     tw_id last = tw_ir_offset(ir, high, -1);
     b->counters[loop->depth] = loop->downwards ? last : low;
     tw_ir_pin_loads(ir);
@@ -192,7 +194,19 @@ static void run_box(void *context, const tw_frame *box, bool is_typical)
     }
 }
 
-/* A box takes a short piece of one row after another, which no processor foresees. */
+/* In elements, or 0. A wide task goes along its rows. A lone box takes a short piece of one row
+ * after another, which no processor foresees. */
+static int64_t find_lead(const tw_recurrence *r, const tw_recurrence_step *step, int access,
+                         bool downwards)
+{
+    const tw_group *g = &step->group;
+    int unit = tw_buffer_unit(&g->buffers[g->accesses[access].buffer]);
+    int64_t move = step->trails[access].moves[step->depth - 1];
+    if (r->stretch && move)
+        return g->accesses[access].strides[g->axis_count - 1] * (LEAD_BYTES / unit);
+    return llabs(move) * unit < TW_LINE_BYTES ? 0 : (downwards ? -move : move) * PASSES_AHEAD;
+}
+
 static void look_ahead(const builder *b)
 {
     const tw_recurrence *r = b->r;
@@ -202,14 +216,31 @@ static void look_ahead(const builder *b)
             downwards[step->depth] = step->downwards;
         for (int a = 0; a < step->group.access_count; a++) {
             int buffer = step->group.accesses[a].buffer;
-            const tw_buffer *own = &step->group.buffers[buffer];
-            int64_t move = step->trails[a].moves[step->depth - 1];
-            if (llabs(move) * tw_buffer_unit(own) >= TW_LINE_BYTES)
-                b->ir->pointers[buffer].ahead = move * tw_buffer_reals(own) *
-                                                (downwards[step->depth - 1] ? -1 : 1) *
-                                                PASSES_AHEAD;
+            int64_t lead = find_lead(r, step, a, downwards[step->depth - 1]);
+            if (lead)
+                b->ir->pointers[buffer].ahead =
+                    lead * tw_buffer_reals(&step->group.buffers[buffer]);
         }
     }
+}
+
+/* Opens a loop over stretches of the passes, whose bounds are constants. */
+static void open_stretch(builder *b)
+{
+    tw_ir *ir = b->ir;
+    const tw_recurrence_step *loop = &b->r->steps[0];
+    int64_t stretch = b->r->stretch, passes = loop->high.value - loop->low.value;
+    tw_id zero = tw_ir_int(ir, 0);
+    tw_id done = tw_ir_add_scaled(
+        ir, zero, tw_ir_loop(ir, zero, tw_ir_int(ir, tw_divide_up(passes, stretch))), stretch);
+    tw_id end = tw_ir_offset(ir, done, stretch);
+    if (passes % stretch)
+        end = tw_ir_scalar_by(ir, TW_IR_LEAST, end, passes);
+    tw_id low = b->low, high = b->high;
+    b->low =
+        loop->downwards ? tw_ir_add_scaled(ir, high, end, -1) : tw_ir_add_scaled(ir, low, done, 1);
+    b->high =
+        loop->downwards ? tw_ir_add_scaled(ir, high, done, -1) : tw_ir_add_scaled(ir, low, end, 1);
 }
 
 static void run_tasks(builder *b)
@@ -227,9 +258,13 @@ static void run_tasks(builder *b)
     tw_frame frame = tw_frame_start(&grid);
     look_ahead(b);
     tw_tile_narrow(
-        ir, &tile, &order, b->r->box,
+        ir, &tile, &order, b->r->tile,
         tw_ir_loop(ir, tw_ir_leaf(ir, TW_IR_FIRST_TASK, 0), tw_ir_leaf(ir, TW_IR_LAST_TASK, 0)));
+    if (b->r->stretch)
+        open_stretch(b);
     tw_tile_each_box(&tile, &order, &frame, run_box, b);
+    if (b->r->stretch)
+        tw_ir_close(ir);
     tw_ir_close(ir);
 }
 
@@ -264,6 +299,8 @@ void tw_recurrence_generate(tw_arena *arena, const tw_recurrence *r, const tw_ta
                                                            .is_written = r->is_written[p]});
     for (int axis = 0; axis < shape->axis_count; axis++)
         b.extents[axis] = tw_ir_int(ir, shape->extents[axis]);
+    b.low = bound_of(&b, r->steps[0].low);
+    b.high = bound_of(&b, r->steps[0].high);
     if (tw_target_is_gpu(target))
         run_thread(&b);
     else

@@ -57,6 +57,9 @@ typedef struct {
 
     int lanes, vectors; /* of a box */
     int64_t box[TW_MAX_AXES];
+
+    /* A task's points. Unless `stretch` is 0, its boxes take turns at that many passes. */
+    int64_t tile[TW_MAX_AXES], stretch;
     int threads; /* on a GPU, of a block */
     int64_t tasks;
     double seconds; /* roughly, for one thread */
