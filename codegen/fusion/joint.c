@@ -88,6 +88,36 @@ static int64_t extent_of(const tw_index *index)
     return index->high->constant.integer - index->low->constant.integer;
 }
 
+/* Multiplies each factor of a product into parts[whether it varies with a component]. */
+static void part_factors(tw_maker *m, const tw_pair_sum *sum, const tw_expr *expr,
+                         const tw_expr **parts)
+{
+    bool varies = tw_pair_sum_varies(sum, expr);
+    if (varies && expr->op == TW_OP_MUL) {
+        part_factors(m, sum, expr->args[0], parts);
+        part_factors(m, sum, expr->args[1], parts);
+        return;
+    }
+    if (varies && expr->op == TW_OP_DIV && !tw_pair_sum_varies(sum, expr->args[1])) {
+        const tw_expr *above[2] = {0};
+        part_factors(m, sum, expr->args[0], above);
+        if (above[0]) {
+            part_factors(m, sum, tw_maker_apply(m, TW_OP_DIV, above[0], expr->args[1]), parts);
+            expr = above[1];
+        }
+    }
+    parts[varies] = parts[varies] ? tw_maker_apply(m, TW_OP_MUL, parts[varies], expr) : expr;
+}
+
+/* In m[j] * d[i,j,c] * f[i,j], the components then share m[j] * f[i,j]. */
+static const tw_expr *group_factors(tw_maker *m, const tw_pair_sum *sum)
+{
+    const tw_expr *term = sum->expr->args[0], *parts[2] = {0};
+    if (sum->expr->reducer == TW_REDUCE_SUM && tw_types[term->type].kind == TW_KIND_REAL)
+        part_factors(m, sum, term, parts);
+    return parts[0] && parts[1] ? tw_maker_apply(m, TW_OP_MUL, parts[0], parts[1]) : term;
+}
+
 /* One of a member's terms, at the pass's `loops`. The last component's index is the fastest. */
 static const tw_expr *copy_term(tw_copier *c, const team *t, const tw_pair_sum *sum,
                                 const tw_expr *const *loops, int64_t component)
@@ -105,7 +135,7 @@ static const tw_expr *copy_term(tw_copier *c, const team *t, const tw_pair_sum *
         component /= extent_of(index);
     }
     const tw_expr *term = reduce(m, expr, sum->inner.indices, sum->inner.count,
-                                 tw_maker_cast(m, expr->args[0], expr->type), NULL);
+                                 tw_maker_cast(m, group_factors(m, sum), expr->type), NULL);
     if (!t->shares_mask && expr->count > 1) {
         tw_value nothing = tw_reducer_identity(reducers[expr->reducer], expr->type);
         const tw_expr *args[] = {expr->args[1], term, tw_maker_constant(m, nothing)};

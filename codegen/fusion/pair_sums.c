@@ -35,6 +35,14 @@ static bool uses(const tw_expr *expr, const tw_index *index)
     return wanted.is_found;
 }
 
+bool tw_pair_sum_varies(const tw_pair_sum *sum, const tw_expr *part)
+{
+    for (int k = 0; k < sum->components.count; k++)
+        if (uses(part, sum->components.indices[k]))
+            return true;
+    return false;
+}
+
 /* 0 unless the range is constant. */
 static int64_t extent_of(const tw_index *index)
 {
@@ -109,14 +117,12 @@ static bool number_parts(const search *s, tw_pair_sum *sum)
     }
     for (int k = 0; k < sum->inner.count; k++)
         names = tw_numbering_name(n, names, sum->inner.indices[k], TW_MOST_PLACES);
-    bool mask_varies = false;
-    for (int k = 0; k < sum->components.count; k++) {
-        mask_varies |= uses(mask_of(sum->expr), sum->components.indices[k]);
+    for (int k = 0; k < sum->components.count; k++)
         names = tw_numbering_name(n, names, sum->components.indices[k], TW_MOST_PLACES);
-    }
     sum->guard = tw_numbering_find(n, names, sum->condition, makeup);
     sum->mask = tw_numbering_find(n, names, mask_of(sum->expr), makeup);
-    sum->mask = mask_varies ? TW_MOST_NUMBERS + s->count : sum->mask;
+    if (tw_pair_sum_varies(sum, mask_of(sum->expr)))
+        sum->mask = TW_MOST_NUMBERS + s->count;
     tw_numbering_find(n, names, sum->expr->args[0], makeup);
     return !makeup->is_too_much && is_compact(s->survey->program, sum);
 }

@@ -28,6 +28,8 @@ typedef struct {
     tw_makeup makeup;
 } tw_pair_sum;
 
+bool tw_pair_sum_varies(const tw_pair_sum *sum, const tw_expr *part); /* with a component */
+
 /* Lists them in the order of their statements, and returns how many there are. */
 int tw_pair_sums_find(tw_numbering *numbering, const tw_survey *survey, tw_block block,
                       tw_pair_sum ***sums);

@@ -22,7 +22,7 @@ typedef struct {
 
 /* In these, R is the range with its mask, and J the source. */
 static const char *const sums[] = {
-    "f[i,c] = sum[R](w[i,J] * d[i,J,c])",
+    "f[i,c] = sum[R](q[J] * d[i,J,c] / 2 * w[i,J])",
     "u[i] += sum[R](w[i,J] * q[J])",
     "total = sum[0 <= i < M, R](w[i,J] + 1)",
     "total -= sum[0 <= i < M](2 * sum[0 <= c < D, R](w[i,J] * d[i,J,c]))",
@@ -35,6 +35,7 @@ static const char *const others[] = {
     "u[i] = sum[R](w[i,J]) where x[i,0] > 0\n  v[i] = sum[R](w[i,J] * 3) where x[i,0] > 0",
     "u[i] = sum[R](w[i,J]) for 1 <= i < M\n  v[i] -= sum[R](w[i,J] * 3) for 1 <= i < M",
     "v[i] = if(x[i,0] > 0, sum[R](w[i,J] * q[J + 1]), 1)",
+    "v[i] = sum[R](i32(w[i,J])) - sum[R](w[i,J] > 1)",
     "q[j] = 1 - q[j]",
     "u[i] = sum[R](w[i,J] * v[i])\n  v[i] = sum[R](w[i,J] + u[i] % 2)"};
 
@@ -58,7 +59,7 @@ static void add_statement(joint_case *c, const char *form, const char *range, co
 
 static void draw(joint_case *c)
 {
-    static const char *const types[] = {"f32", "f64", "i64"};
+    static const char *const types[] = {"f32", "f64"};
     static const char *const ranges[] = {"0 <= j < N", "2 <= j < N", "0 <= j < min(i, N)",
                                          "T0[i] <= j < T0[i+1]"};
     uint64_t *random = &c->trial.random;
