@@ -41,11 +41,14 @@ static tw_made convert_conditional(tw_builder *b, const tw_scope *s, const tw_ex
 static tw_made convert_joint(tw_builder *b, const tw_scope *s, const tw_expr *expr, int axis)
 {
     int values[expr->count], fault = TW_NONE;
+    bool was_in_mask = b->in_mask;
+    b->in_mask = true; /* a term may have a mask of its own */
     for (int k = 1; k < expr->count; k++) {
         tw_made term = tw_convert(b, s, expr->args[k]);
         values[k - 1] = term.value;
         fault = tw_fault_join(b, fault, term.fault);
     }
+    b->in_mask = was_in_mask;
     b->irregularities++;
     return (tw_made){tw_components_join(b->graph, &axis, 1, values, TW_JOINT), fault};
 }

@@ -162,6 +162,17 @@ static bool take_steps(finder *f, const tw_step *steps)
     return true;
 }
 
+/* A stencil's own kernel makes vector loads of what would here be gathers. */
+static bool has_ruled_read(const tw_group *g)
+{
+    bool is_regular[g->node_count];
+    tw_indices_mark(g, is_regular);
+    for (int n = 0; n < g->node_count; n++)
+        if (g->nodes[n].kind == TW_NODE_GATHER && is_regular[n] && g->nodes[n].uses)
+            return true;
+    return false;
+}
+
 static bool is_plain(const tw_step *step)
 {
     const tw_group *g = &step->group;
@@ -170,7 +181,7 @@ static bool is_plain(const tw_step *step)
     if (step->kind != TW_STEP_KERNEL)
         return step->kind == TW_STEP_END;
     return !step->settling && g->term == TW_NONE && !tw_group_scatters(g) && !tw_group_shifts(g) &&
-           __builtin_popcountll(g->parallel) == g->axis_count;
+           __builtin_popcountll(g->parallel) == g->axis_count && !has_ruled_read(g);
 }
 
 /* The nest has the axes of the kernel with the most. False if some step cannot be in it. */

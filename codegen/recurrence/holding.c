@@ -182,10 +182,10 @@ static double count_streamed(const tw_recurrence *r)
         for (int a = 0; a < g->access_count; a++)
             if (r->steps[s].trails[a].moves[0] && r->steps[s].trails[a].held == TW_NONE &&
                 llabs(g->accesses[a].strides[shape->axis_count - 1]) == 1)
-                bytes += tw_types[g->buffers[g->accesses[a].buffer].type].size;
+                bytes += (double)tw_axes_volume(g->extents, tw_access_axes(g, &g->accesses[a])) *
+                         tw_types[g->buffers[g->accesses[a].buffer].type].size;
     }
-    return bytes * (double)tw_axes_volume(shape->extents, shape->parallel) *
-           (double)(r->steps[0].high.value - r->steps[0].low.value);
+    return bytes * (double)(r->steps[0].high.value - r->steps[0].low.value);
 }
 
 /* Memory gives short pieces of many rows at a fraction of its speed. So where the rows come from

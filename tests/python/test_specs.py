@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import tilewright
 from test_pair_specs import PAIRS
+from test_tridiagonal import RECURRENCES
 
 SPECS = Path(__file__).resolve().parents[2] / "specs"
 sys.path.insert(0, str(SPECS.parent / "bench"))
@@ -260,7 +261,7 @@ def test_every_kernel_is_listed_here():
         for path in SPECS.rglob("*.yaml")
         for kernel in tilewright.load(path).kernels
     }
-    listed = {*CASES, *CCSD, *TIMED, *PAIRS}
+    listed = {*CASES, *CCSD, *TIMED, *PAIRS, *RECURRENCES}
     assert found >= listed
     assert [case for case in found - listed if not OF_EXAMPLES.fullmatch(case[0])] == []
 

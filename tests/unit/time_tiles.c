@@ -47,9 +47,10 @@ static void explain_says_why_a_loop_is_not_tiled(void **state)
         {"u[i,j] += sum[k](A[i,k] * A[j,k] * t)", "since it holds a long sum"},
         {"u[0,j] = u[0,j-1] for interior", "since a statement stores an intermediate"},
         {"u[i,j] = v[i32(u[i,j]), j]", "since what it computes decides whether it fails"},
-        {"u[i,j] = t * v[i,j]", "since no pass reads what another wrote"},
+        {"u[i,j] = t * v[i,j]\n      w[0,j] = t", "since no pass reads what another wrote"},
         {"u[i,j] = u[j,i] + 1", "since along no axis do all its statements read near"},
-        {"u[i,j] = 2 * u[i,j]", "since it holds no stencil"},
+        {"u[i,j] = 2 * u[i,j]\n      u[0,j] = 1", "since it holds no stencil"},
+        {"u[i,j] = 2 * u[i,j]", "is a recurrence"},
         {"p[i,j] = p[i-1,j]\n      p[i,i] = 0", "since a statement writes neither a box"},
         {"few[i] = few[i-1] for interior", "since its grid is small"},
     };
