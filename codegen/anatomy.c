@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "codegen/components.h"
+#include "codegen/gpu/sources.h"
 #include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/masks.h"
@@ -285,6 +286,21 @@ static void add_panels(tw_anatomy *anatomy)
         anatomy->stages[s].is_panel = true;
 }
 
+static void add_sources(tw_anatomy *anatomy)
+{
+    const tw_group *g = anatomy->group;
+    bool is_source[anatomy->root + 1];
+    tw_sources_find(g, is_source);
+    for (int b = 0; b < g->buffer_count; b++)
+        if (g->buffers[b].is_on_chip)
+            return;
+    for (int s = 0; s < anatomy->stage_count; s++)
+        is_source[anatomy->stages[s].node] = false;
+    for (int n = 0; n <= anatomy->root && anatomy->stage_count < TW_MAX_REUSED; n++)
+        if (is_source[n])
+            add_stage(anatomy, n, false);
+}
+
 void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anatomy *anatomy)
 {
     anatomy->group = group;
@@ -309,6 +325,8 @@ void tw_anatomy_analyse(const tw_group *group, const tw_target *target, tw_anato
     anatomy->leader = find_leader(anatomy);
     if (!tw_target_is_gpu(target) && !anatomy->leader)
         add_panels(anatomy);
+    if (tw_target_is_gpu(target) && tw_group_target_axis(group) != TW_NONE)
+        add_sources(anatomy);
 }
 
 void tw_stage_region(const tw_reused *stage, int64_t *extents)

@@ -55,6 +55,7 @@ static const knob knobs[] = {
     KNOB(pad, FLAG, 1, flag_names),
     KNOB(packs, NUMBER, TW_SHARED_TILES, NULL),
     KNOB(rows, NUMBER, TW_SHARED_TILES, NULL),
+    KNOB(rolled, FLAG, 1, flag_names),
 };
 
 _Static_assert(sizeof(tw_place) == sizeof(int) && sizeof(tw_store) == sizeof(int), "read as int");

@@ -64,6 +64,7 @@ typedef struct {
     int mma;                               /* the depth of a tensor-core product, or 0 */
     int stages;                            /* passes whose shared tiles are in flight or in use */
     int resident;                          /* blocks a multiprocessor to leave registers for */
+    bool rolled;                           /* a pass is a loop over a thread's boxes of the sum */
     bool pad;                              /* space the rows of shared tiles to avoid conflicts */
     int packs[TW_SHARED_TILES];            /* elements that move between a tile and memory as one */
     int rows[TW_SHARED_TILES];             /* leading axes whose end no warp runs past, or 0 */

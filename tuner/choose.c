@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tuner/batches.h"
+#include "tuner/gpu/blocks.h"
 #include "tuner/pairs.h"
 #include "tuner/panels.h"
 #include "tuner/stencil.h"
@@ -142,7 +143,8 @@ tw_status tw_choose_attempt(const tw_problem *problem, int attempt, bool is_mino
         effort = (int)tw_max(effort, FIRST_EFFORT / 2);
     tw_arena arena = {0};
     tw_space_annotate(&space, &arena);
-    bool is_found = tw_choose_by_panels(&space, schedule) || tw_choose_by_reach(&space, schedule) ||
+    bool is_found = tw_blocks_choose_pairs(&space, attempt, schedule) ||
+                    tw_choose_by_panels(&space, schedule) || tw_choose_by_reach(&space, schedule) ||
                     tw_choose_for_pairs(&space, schedule) ||
                     tw_choose(&space, &costs, effort, schedule);
     if (is_found)

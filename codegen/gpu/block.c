@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "codegen/gpu/banks.h"
+#include "codegen/gpu/sources.h"
 #include "codegen/graph.h"
 
 enum { LONGEST_DOUBLE_CHAIN = 1 << 16, BUSY_THREADS = 1 << 16, PLAIN_WARPS = 4, PLAIN_TERMS = 8 };
@@ -81,6 +82,15 @@ static int64_t find_chain(const tw_block_shape *shape)
     return chain < shape->passes ? chain : 0;
 }
 
+bool tw_schedule_can_roll(const tw_group *g, const tw_schedule *s)
+{
+    int dealt = 0;
+    TW_EACH_AXIS (axis, g->reduced)
+        dealt += s->inner[axis] > 1;
+    int64_t boxes = tw_axes_volume(s->inner, g->reduced) / tw_axes_volume(s->box, g->reduced);
+    return dealt == 1 && !s->mma && boxes % (s->spread[TW_SUM_LINE] * s->warps[TW_SUM_LINE]) == 0;
+}
+
 void tw_block_deal(const tw_tiling *tiling, tw_block_shape *shape)
 {
     const tw_group *g = tiling->anatomy->group;
@@ -142,6 +152,8 @@ static void make_tile(tw_block_shape *shape, int which, tw_axes axes, const tw_d
 {
     const tw_schedule *s = shape->tiling.schedule;
     tw_shared_tile *tile = &shape->tiles[which];
+    tile->owner = 0;
+    tile->start = 0;
     order_axes(shape->tiling.anatomy->group, axes, tile);
     int64_t length = tile->count ? tile->extents[tile->axes[0]] : 1;
     tw_deal_sweep(tile->axes, tile->count, tile->extents,
@@ -194,8 +206,13 @@ void tw_block_share(tw_block_shape *shape)
     shape->shared_bytes = 0;
     for (int stage = 0; stage < TW_MAX_REUSED; stage++) {
         shape->tiles[1 + stage].is_used = s->places[stage] != TW_AT_USE;
-        if (shape->tiles[1 + stage].is_used)
+        if (shape->tiles[1 + stage].is_used && tw_stage_find_owner(&shape->tiling, stage) == stage)
             share_stage(shape, stage);
+    }
+    for (int stage = 0; s->rolled && stage < shape->tiling.anatomy->stage_count; stage++) {
+        int owner = tw_stage_find_owner(&shape->tiling, stage);
+        if (owner != stage)
+            tw_stage_view(shape, stage, owner);
     }
     shape->tiles[0].is_used = s->store == TW_STORE_BUFFERED || shape->parts > 1;
     if (shape->tiles[0].is_used)

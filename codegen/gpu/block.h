@@ -24,6 +24,8 @@ typedef struct {
     int copies;    /* one for each pass in flight; of the output, one for each partial total */
     size_t offset; /* in bytes */
     bool is_async; /* filled by copies that do not stop in registers */
+    int owner;     /* unless 0, the tile that this is a view of, from its element `start` on */
+    int64_t start;
     tw_deal sweep;
     struct {
         int width;     /* elements in one access */
@@ -69,6 +71,9 @@ tw_status tw_block_check(const tw_anatomy *anatomy, const tw_schedule *schedule,
 
 /* The first half of tw_block_make: all but the shared tiles. */
 void tw_block_deal(const tw_tiling *tiling, tw_block_shape *shape);
+
+/* Whether the sum of a tile runs along one axis, and gives each thread as many boxes. */
+bool tw_schedule_can_roll(const tw_group *group, const tw_schedule *schedule);
 
 /* The other half. */
 void tw_block_share(tw_block_shape *shape);

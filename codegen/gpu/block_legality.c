@@ -78,6 +78,9 @@ static tw_status check_tile(const tw_anatomy *anatomy, const tw_schedule *s, tw_
     if (__builtin_popcountll(dealt) > TW_MAX_DEALT ||
         tw_axes_volume(s->inner, dealt) > MOST_TILE_POINTS)
         return tw_schedule_refuse(err, "the tile is too large");
+    if (s->rolled && !tw_schedule_can_roll(g, s))
+        return tw_schedule_refuse(err, "a rolled sum needs one axis that its threads share evenly, "
+                                       "and no tensor cores");
     return TW_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "codegen/gpu/interior.h"
 #include "codegen/gpu/thread.h"
 #include "codegen/indirect.h"
+#include "codegen/products.h"
 
 static void share_tile(tw_thread *t, int which, size_t shared_offset)
 {
@@ -15,8 +16,8 @@ static void share_tile(tw_thread *t, int which, size_t shared_offset)
         layout.axes[axis] = (tw_digits){.split = 1, .coarse = tile->strides[axis] * parts};
     tw_ir_pointer pointer = {tw_types[tile->type].part, TW_NONE,
                              .scratch_offset = shared_offset + tile->offset};
-    tw_site_make(t->ir, tw_ir_add_pointer(t->ir, pointer), t->group->axis_count, &layout,
-                 &t->shared[which]);
+    tw_site_make(t->ir, tile->owner ? TW_NONE : tw_ir_add_pointer(t->ir, pointer),
+                 t->group->axis_count, &layout, &t->shared[which]);
 }
 
 static void make_sites(tw_thread *t, const tw_group *placed, size_t shared_offset)
@@ -34,6 +35,9 @@ static void make_sites(tw_thread *t, const tw_group *placed, size_t shared_offse
         if (which)
             staged[anatomy->stages[which - 1].node] = &t->shared[which];
     }
+    for (int which = 1; which < TW_SHARED_TILES; which++)
+        if (t->shape->tiles[which].is_used && t->shape->tiles[which].owner)
+            t->shared[which].pointer = t->shared[t->shape->tiles[which].owner].pointer;
     t->plain = t->staged = (tw_formulas){t->ir, t->group, t->extents, t->sites, NULL};
     t->staged.staged = staged;
 }
@@ -73,7 +77,7 @@ static tw_thread *start_thread(tw_arena *arena, const tw_block_shape *shape, con
     tw_thread *t = TW_NEW(arena, tw_thread, 1);
     t->ir = ir;
     t->shape = shape;
-    t->group = g;
+    t->group = shape->tiling.schedule->rolled ? tw_products_regroup(arena, g, &shape->tiling) : g;
     t->has_rules = g != shape->tiling.anatomy->group;
     t->schedule = shape->tiling.schedule;
     ir->threads = shape->threads;

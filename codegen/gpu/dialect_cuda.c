@@ -1,4 +1,5 @@
 /* CUDA C++. What is spelt as in C is left to that dialect. */
+#include "codegen/gpu/roots.h"
 #include "codegen/ir/dialect.h"
 
 extern const char tw_prelude_cuda[], tw_prelude_cuda_complex[], tw_prelude_cuda_pairs[];
@@ -87,6 +88,10 @@ static const char *spell(const tw_ir *ir, const tw_ir_node *node)
         return "$3 ? tw_load$s<$W>($A) : tw_pack<$E, $W>{}";
     if (node->code == TW_IR_EACH && node->op == TW_OP_ERFC && node->type == TW_F64)
         return "tw_erfc($0)";
+    if (node->code == TW_IR_EACH && node->op == TW_OP_RSQRT && node->number == TW_NORMAL_ROOT)
+        return "tw_rsqrt_of_normal($0)";
+    if (node->code == TW_IR_EACH && node->op == TW_OP_RCP)
+        return "tw_rcp($0)";
     if (node->code == TW_IR_EACH && node->args[1] != TW_NONE)
         return "$F$f($0, $1)";
     if (node->code == TW_IR_EACH_COMPLEX && node->args[2] != TW_NONE)

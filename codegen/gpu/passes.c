@@ -39,44 +39,6 @@ static void fill(const summing *s, tw_id step)
                    tw_ir_scalar(s->t->ir, TW_IR_LESS, step, s->count));
 }
 
-static void add_terms(const summing *s, const tw_corner *corner)
-{
-    tw_thread *t = s->t;
-    tw_spot spot = tw_spot_start(&t->grid, corner);
-    for (int term = 0; term < tw_line_points(&t->terms.deal->lines[TW_SUM_LINE]); term++) {
-        tw_spot_move(&spot, &t->terms, corner, TW_SUM_LINE, term);
-        bool is_certain = spot.counts[TW_SUM_LINE] == tw_ir_int(t->ir, 1);
-        if (!is_certain && !tw_ir_if(t->ir, spot.counts[TW_SUM_LINE]))
-            continue;
-        for (int point = 0; point < s->points; point++) {
-            tw_spot_visit(&spot, &t->terms, corner, point);
-            tw_formula_accumulate(&t->staged, &spot.frame, t->group->reducer, t->group->term,
-                                  tw_bundle_from(s->totals, point), NULL);
-        }
-        if (!is_certain)
-            tw_ir_close(t->ir);
-    }
-}
-
-/* Only a tile that was moved back pays for testing its terms. */
-static void add_pass(const summing *s, const tw_corner *corner)
-{
-    tw_ir *ir = s->t->ir;
-    tw_corner whole = *corner;
-    tw_id overlaps = tw_ir_int(ir, 0), one = tw_ir_int(ir, 1);
-    TW_EACH_AXIS (axis, s->t->group->reduced) {
-        overlaps = tw_ir_add_scaled(ir, overlaps, corner->overlap[axis], 1);
-        whole.overlap[axis] = tw_ir_int(ir, 0);
-    }
-    tw_id is_whole = tw_ir_scalar(ir, TW_IR_LESS, overlaps, one);
-    for (int tested = 0; tested < 2; tested++) {
-        if (!tw_ir_if(ir, tested ? tw_ir_add_scaled(ir, one, is_whole, -1) : is_whole))
-            continue;
-        add_terms(s, tested ? corner : &whole);
-        tw_ir_close(ir);
-    }
-}
-
 /* The values of one factor that a lane brings to a product, by part; `count` is 0 for a part that
  * is known to be zero. */
 typedef struct {
@@ -185,7 +147,7 @@ static void run_pass(const summing *s, tw_id step)
     if (mask != TW_NONE)
         tw_ir_open_if(t->ir, tw_corner_may_hold(t, &corner, mask));
     if (!stride)
-        add_pass(s, &corner);
+        tw_thread_add_pass(t, &corner, s->totals);
     if (mask != TW_NONE)
         tw_ir_close(t->ir);
 }
@@ -216,6 +178,25 @@ static void end_chain(const summing *s, tw_id step, tw_bundle second)
     tw_ir_close(ir);
 }
 
+/* Leaves out the passes at either end in which the mask holds nowhere, with their copies. */
+static void trim_passes(summing *s, int mask)
+{
+    tw_ir *ir = s->t->ir;
+    int64_t most = s->t->shape->passes;
+    tw_id low = tw_ir_variable(ir, tw_ir_spread(ir, s->count));
+    tw_id high = tw_ir_variable(ir, tw_ir_spread(ir, tw_ir_int(ir, 0)));
+    tw_id step = tw_ir_loop(ir, tw_ir_int(ir, 0), s->count);
+    tw_corner corner = find_pass(s, step);
+    tw_ir_open_if(ir, tw_corner_may_hold(s->t, &corner, mask));
+    tw_ir_set(ir, low, tw_ir_apply(ir, TW_OP_MIN, tw_ir_get(ir, low), tw_ir_spread(ir, step)));
+    tw_ir_set(ir, high, tw_ir_spread(ir, tw_ir_offset(ir, step, 1)));
+    tw_ir_close(ir);
+    tw_ir_close(ir);
+    tw_id end = tw_ir_get(ir, high), start = tw_ir_apply(ir, TW_OP_MIN, tw_ir_get(ir, low), end);
+    s->first = tw_ir_add_scaled(ir, s->first, tw_ir_greatest(ir, start, 1, most - 1), 1);
+    s->count = tw_ir_greatest(ir, tw_ir_apply(ir, TW_OP_SUB, end, start), 1, most);
+}
+
 /* The first few parts take one pass more than the others. */
 tw_bundle tw_thread_sum(tw_thread *t, tw_id part)
 {
@@ -229,17 +210,21 @@ tw_bundle tw_thread_sum(tw_thread *t, tw_id part)
                  (int)tw_min(t->schedule->stages, shape->passes),
                  (int)tw_deal_points(&shape->totals),
                  {0}};
+    if (shape->tiling.anatomy->term_mask != TW_NONE && shape->passes > 1)
+        trim_passes(&s, shape->tiling.anatomy->term_mask);
     for (int step = 0; step < s.depth - 1; step++)
         fill(&s, tw_ir_int(ir, step));
     s.totals =
         tw_totals_declare(ir, t->group->reducer, t->group->nodes[t->group->term].type, s.points);
     tw_bundle second = tw_totals_declare(ir, t->group->reducer, shape->tiling.partial_type,
                                          shape->chain ? s.points : 0);
+    ir->steady = t->schedule->rolled ? ir->open : 0;
     tw_id step = tw_ir_loop(ir, tw_ir_int(ir, 0), s.count);
     ir->nodes[ir->blocks[ir->open].owner]->number = 1;
     run_pass(&s, step);
     if (shape->chain)
         end_chain(&s, step, second);
     tw_ir_close(ir);
+    ir->steady = 0;
     return shape->chain ? tw_totals_get(ir, second, s.points) : widen(&s);
 }

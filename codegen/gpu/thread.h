@@ -39,6 +39,9 @@ void tw_stages_await(tw_thread *t, int pending);
 
 void tw_thread_barrier(tw_thread *t);
 
+/* terms.c: adds the pass at a corner, whose stages are selected, to the variables. */
+void tw_thread_add_pass(tw_thread *t, const tw_corner *corner, tw_bundle totals);
+
 /* passes.c: the thread's totals over part `part` of the sum, of the tiling's partial type. */
 tw_bundle tw_thread_sum(tw_thread *t, tw_id part);
 

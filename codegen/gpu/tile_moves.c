@@ -34,7 +34,8 @@ static tw_corner select_stage(tw_thread *t, int stage, const tw_corner *pass, tw
     const tw_reused *reused = &t->shape->tiling.anatomy->stages[stage];
     tw_site *site = &t->shared[1 + stage];
     tw_corner region = *pass;
-    site->base = tw_ir_add_scaled(t->ir, tw_ir_int(t->ir, 0), slot, site->layout.size);
+    int64_t start = t->shape->tiles[1 + stage].start * tw_type_parts(site->layout.type);
+    site->base = tw_ir_add_scaled(t->ir, tw_ir_int(t->ir, start), slot, site->layout.size);
     TW_EACH_AXIS (axis, reused->axes) {
         site->origin[axis] = region.first[axis] =
             tw_ir_offset(t->ir, pass->first[axis], -reused->below[axis]);
@@ -113,7 +114,7 @@ void tw_stages_fill(tw_thread *t, const tw_corner *pass, tw_id slot, tw_id is_wa
 {
     for (int stage = 0; stage < TW_MAX_REUSED; stage++) {
         const tw_shared_tile *tile = &t->shape->tiles[1 + stage];
-        if (!tile->is_used || is_wanted == tw_ir_int(t->ir, 0))
+        if (!tile->is_used || tile->owner || is_wanted == tw_ir_int(t->ir, 0))
             continue;
         tw_corner region = select_stage(t, stage, pass, slot);
         if (tile->is_async) {

@@ -203,11 +203,11 @@ static tw_number function(tw_ir *ir, tw_op op, tw_type type, const tw_number *ar
     tw_number a = args[0], one = real(constant_like(ir, a.real, 1));
     switch (op) {
     case TW_OP_RCP:
+        if (ir->threads && type == TW_F32)
+            return real(tw_arithmetic_call(ir, op, a.real, TW_NONE, mask));
         return divide(ir, one, a);
     case TW_OP_RSQRT:
-        if (!ir->threads)
-            return real(tw_arithmetic_rsqrt(ir, a.real, 1));
-        return divide(ir, one, function(ir, TW_OP_SQRT, type, args, mask));
+        return real(tw_arithmetic_rsqrt(ir, a.real, 1));
     case TW_OP_SHIFT_LEFT:
     case TW_OP_SHIFT_RIGHT:
         return real(shift(ir, op, a.real, args[1].real));

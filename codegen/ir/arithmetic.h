@@ -13,7 +13,7 @@ typedef struct {
 /* The C library's function; `b` may be TW_NONE. */
 tw_id tw_arithmetic_call(tw_ir *ir, tw_op op, tw_id a, tw_id b, uint32_t mask);
 
-/* rsqrt(a) to the power 1 or 3, on a processor. */
+/* rsqrt(a) to the power 1, or on a processor 3. */
 tw_id tw_arithmetic_rsqrt(tw_ir *ir, tw_id a, int power);
 
 /* `operand` is the type of args[0]. Library functions are called on the lanes in `mask` alone. */

@@ -119,11 +119,21 @@ static int deeper(const tw_ir *ir, int block, tw_id operand)
     return ir->blocks[other].depth > ir->blocks[block].depth ? other : block;
 }
 
+static bool is_steady(const tw_ir *ir, const tw_ir_node *node)
+{
+    return ir->steady && node->code == TW_IR_BROADCAST && ir->pointers[node->pointer].buffer > 0 &&
+           node->args[TW_IR_GUARD] == TW_NONE && deeper(ir, ir->steady, node->args[0]) == ir->steady;
+}
+
 tw_id tw_ir_value(tw_ir *ir, tw_ir_node node)
 {
     bool loads = node.code >= TW_IR_BROADCAST && node.code <= TW_IR_GATHER;
     node.epoch = loads ? ir->epoch : 0;
     node.home = loads ? ir->blocks[ir->open].floor : 0;
+    if (is_steady(ir, &node)) {
+        node.epoch = TW_NONE;
+        node.home = ir->steady;
+    }
     for (int i = 0; i < 4; i++)
         node.home = deeper(ir, node.home, node.args[i]);
     for (int i = 0; !node.list && i < node.count; i++)

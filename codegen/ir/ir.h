@@ -140,6 +140,7 @@ typedef struct tw_ir {
     tw_ir_pointer *pointers;
     int open; /* the block that takes new statements */
     int epoch;
+    int steady; /* unless 0, a block to which loads of inputs rise past barriers and conditions */
     tw_id *table;
     int table_size;
     int callee_count;

@@ -142,6 +142,20 @@ template <class T> TW_INLINE T tw_exchange(T value, int distance)
     return (T)__shfl_xor_sync(0xffffffffU, value, distance);
 }
 
+/* The bits of rsqrtf, for anything but a denormal. */
+TW_INLINE f32 tw_rsqrt_of_normal(f32 x)
+{
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+/* Within 1 ulp, denormals included, and without the branch of a division. */
+TW_INLINE f32 tw_rcp(f32 x)
+{
+    asm("rcp.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 /* C += A B over a warp, for A of 16 by K and B of K by 8, with K = 4, 8 or 16. With g = lane / 4
  * and t = lane % 4, a lane holds C(g + 8 * (i / 2), 2 * t + i % 2) in ci, A(g + 8 * (i % 2),
  * t + 4 * (i / 2)) in a[i], and B(t + 4 * i, g) in b[i]. */

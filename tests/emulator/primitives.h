@@ -244,6 +244,11 @@ EMU_FUNCTION(ldexp, EMU_ONE, EMU_SCALED) EMU_FUNCTION(scalbn, EMU_ONE, EMU_SCALE
 EMU_FUNCTION(frexp, EMU_ONE, EMU_SPLIT) EMU_FUNCTION(ilogb, EMU_INT, EMU_ONE)
 EMU_FUNCTION(sincos, EMU_VOID, EMU_BOTH)
 
+inline f64 rsqrt(f64 x) { return 1 / sqrt(x); }
+inline f32 rsqrtf(f32 x) { return 1 / sqrtf(x); }
+inline f32 tw_rsqrt_of_normal(f32 x) { return rsqrtf(fabsf(x) < 0x1p-126f ? 0 * x : x); }
+inline f32 tw_rcp(f32 x) { return 1 / x; }
+
 /* UBSan's checks report here, so that they are faults like any other and need no library. */
 struct emu_location { const char *file; u32 line; };
 #define EMU_UNDEFINED(check, what)                                                                 \

@@ -19,6 +19,11 @@ void tw_blocks_draw_columns(tw_space *space, tw_schedule *schedule);
 /* A draw for a group with components: a thread for each site. */
 void tw_blocks_draw_sites(tw_space *space, tw_schedule *schedule);
 
+/* For a sum over all pairs: a draw, and the first choice, which is false for any other group. Each
+ * further attempt needs fewer registers. */
+void tw_blocks_draw_pairs(tw_space *space, tw_schedule *schedule);
+bool tw_blocks_choose_pairs(tw_space *space, int attempt, tw_schedule *schedule);
+
 /* A draw, with knobs then set as no sensible schedule has them. */
 void tw_blocks_scramble(tw_space *space, tw_schedule *schedule);
 

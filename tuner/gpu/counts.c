@@ -259,7 +259,7 @@ static void count_stages(counting *c, tw_stretch *s)
     c->counts->is_async = true;
     for (int stage = 0; stage < anatomy->stage_count; stage++) {
         const tw_shared_tile *tile = &c->shape->tiles[1 + stage];
-        if (!tile->is_used)
+        if (!tile->is_used || tile->owner)
             continue;
         if (tile->is_async)
             count_global(c, &tile->sweep, &c->group->accesses[tile->access], TW_LOADS, s);
@@ -348,7 +348,8 @@ void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
         if (c.moved[direction] > 0)
             counts->wasted = fmax(counts->wasted, 1 - c.used[direction] / c.moved[direction]);
     counts->wasted = counts->has_halos ? tw_halo_waste(counts->wasted) : counts->wasted;
-    counts->statements = (counts->pass.instructions + counts->end.instructions) / shape->warps;
+    double trips = s->rolled ? shape->terms.lines[TW_SUM_LINE].repeats : 1;
+    counts->statements = (counts->pass.instructions / trips + counts->end.instructions) / shape->warps;
     tw_block_count_occupancy(shape, &c.held, counts);
     tw_block_count_flows(shape, &patches, counts);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "codegen/components.h"
+#include "codegen/gpu/sources.h"
 #include "codegen/graph.h"
 #include "codegen/reach.h"
 #include "tuner/gpu/blocks.h"
@@ -195,6 +196,11 @@ void tw_blocks_draw(tw_space *space, tw_schedule *s)
     bool has_sites = tw_group_components(g), has_halos = !has_sites && tw_group_halo_axes(g);
     if (!space->problem.berth.warps && (has_sites || has_halos) && tw_space_below(space, 4)) {
         (has_sites ? tw_blocks_draw_sites : tw_blocks_draw_columns)(space, s);
+        return;
+    }
+    if (!space->problem.berth.warps && tw_group_target_axis(g) != TW_NONE &&
+        tw_space_below(space, 4)) {
+        tw_blocks_draw_pairs(space, s);
         return;
     }
     *s = tw_schedule_default(g);

@@ -121,6 +121,7 @@ bool tw_blocks_repair(tw_space *space, tw_schedule *s)
     s->prefetch = s->prefetch && anatomy->reads_output && s->split == 1 &&
                   (primitives & TW_HAS_PREFETCH) && anatomy->group->term != TW_NONE;
     repair_sharing(anatomy, &tiling, s);
+    s->rolled = s->rolled && tw_schedule_can_roll(anatomy->group, s);
     const tw_gpu *gpu = &anatomy->target->gpu;
     s->resident = (int)tw_max(
         tw_min(tw_min(s->resident, gpu->blocks), gpu->threads / TW_WARP / count_warps(s)), 1);
@@ -246,5 +247,6 @@ void tw_blocks_scramble(tw_space *space, tw_schedule *s)
     s->split = tw_space_below(space, 3) ? 1 : 1 + tw_space_below(space, 5);
     s->pad = tw_space_below(space, 4);
     s->narrow = tw_space_below(space, 8) == 0;
+    s->rolled |= tw_space_below(space, 3) == 0;
     s->resident = 1;
 }
