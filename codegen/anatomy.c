@@ -294,6 +294,8 @@ static void add_sources(tw_anatomy *anatomy)
     for (int b = 0; b < g->buffer_count; b++)
         if (g->buffers[b].is_on_chip)
             return;
+    if (tw_group_joint(g)) /* the many formulas that its sums share would crowd the sources out */
+        anatomy->stage_count = 0;
     for (int s = 0; s < anatomy->stage_count; s++)
         is_source[anatomy->stages[s].node] = false;
     for (int n = 0; n <= anatomy->root && anatomy->stage_count < TW_MAX_REUSED; n++)

@@ -39,12 +39,18 @@ static const char *const spellings[TW_IR_OP_COUNT] = {
 };
 
 static const char *const operators[TW_OP_COUNT] = {
-    [TW_OP_NEG] = "tw_negate($0)",  [TW_OP_ADD] = "tw_add($0, $1)",
-    [TW_OP_SUB] = "tw_sub($0, $1)", [TW_OP_MUL] = "tw_mul($0, $1)",
-    [TW_OP_ABS] = "tw_abs($0)",     [TW_OP_MIN] = "tw_min($0, $1)",
-    [TW_OP_MAX] = "tw_max($0, $1)", [TW_OP_SHIFT_LEFT] = "($T)((u64)$0 << $1)",
-    [TW_OP_FLOOR] = "floor$f($0)",  [TW_OP_CEIL] = "ceil$f($0)",
-    [TW_OP_ROUND] = "rint$f($0)",   [TW_OP_SQRT] = "sqrt$f($0)",
+    [TW_OP_NEG] = "tw_negate($0)",
+    [TW_OP_ADD] = "tw_add($0, $1)",
+    [TW_OP_SUB] = "tw_sub($0, $1)",
+    [TW_OP_MUL] = "tw_mul($0, $1)",
+    [TW_OP_ABS] = "tw_abs($0)",
+    [TW_OP_MIN] = "tw_min($0, $1)",
+    [TW_OP_MAX] = "tw_max($0, $1)",
+    [TW_OP_SHIFT_LEFT] = "($T)((u64)$0 << $1)",
+    [TW_OP_FLOOR] = "floor$f($0)",
+    [TW_OP_CEIL] = "ceil$f($0)",
+    [TW_OP_ROUND] = "rint$f($0)",
+    [TW_OP_SQRT] = "sqrt$f($0)",
     [TW_OP_POPCOUNT] = "($T)__popcll($0)",
 };
 

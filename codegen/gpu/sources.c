@@ -24,7 +24,8 @@ int tw_group_target_axis(const tw_group *g)
             sides[(g->nodes[n].uses & g->reduced) != 0] |= g->nodes[n].uses;
     int longest = TW_NONE;
     TW_EACH_AXIS (axis, sides[1] ? g->parallel & sides[0] & ~sides[1] : 0)
-        longest = longest == TW_NONE || g->extents[axis] > g->extents[longest] ? (int)axis : longest;
+        longest =
+            longest == TW_NONE || g->extents[axis] > g->extents[longest] ? (int)axis : longest;
     return longest != TW_NONE &&
                    tw_axes_volume(g->extents, g->parallel & ~TW_AXIS(longest)) <= MOST_COMPONENTS
                ? longest
@@ -56,8 +57,9 @@ void tw_sources_find(const tw_group *g, bool *is_source)
     tw_panels_find(g, g->term, is_source);
     for (int n = g->term; n >= 0; n--) {
         const tw_node *node = &g->nodes[n];
-        is_source[n] = live[n] && (is_source[n] || (node->uses & g->reduced &&
-                                                    !(node->uses & targets) && !stays_in_place(node)));
+        is_source[n] =
+            live[n] && (is_source[n] || (node->uses & g->reduced && !(node->uses & targets) &&
+                                         !stays_in_place(node)));
         for (int i = 0; live[n] && !is_source[n] && i < 3 && node->args[i] != TW_NONE; i++)
             live[node->args[i]] = true;
     }
@@ -104,7 +106,8 @@ static int64_t find_start(const tw_group *g, staged_read a, staged_read b)
 int tw_stage_find_owner(const tw_tiling *tiling, int stage)
 {
     for (int owner = 0; tiling->schedule->rolled && owner < tiling->anatomy->stage_count; owner++)
-        if (find_start(tiling->anatomy->group, describe(tiling, owner), describe(tiling, stage)) >= 0)
+        if (find_start(tiling->anatomy->group, describe(tiling, owner), describe(tiling, stage)) >=
+            0)
             return owner;
     return stage;
 }

@@ -5,7 +5,8 @@
 
 #include "codegen/gpu/block.h"
 
-/* The axis of the targets, or TW_NONE if the group is no such sum. Other parallel axes are short. */
+/* The axis of the targets, or TW_NONE if the group is no such sum. Other parallel axes are short.
+ */
 int tw_group_target_axis(const tw_group *group);
 
 /* Marks, up to the term, the largest formulas of a source alone, and the targets' panels. */

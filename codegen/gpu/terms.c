@@ -67,12 +67,13 @@ static void add_box(const adding *a, const tw_corner *corner, int terms)
     const tw_group *g = a->t->group;
     tw_type type = g->nodes[g->term].type;
     tw_frame frame = frame_box(a, corner, terms);
-    tw_bundle values = tw_bundle_convert(
-        ir, tw_formula_evaluate(&a->t->staged, &frame, a->term, (tw_bundle){0}), frame.vector_count,
-        type);
+    tw_bundle values =
+        tw_bundle_convert(ir, tw_formula_evaluate(&a->t->staged, &frame, a->term, (tw_bundle){0}),
+                          frame.vector_count, type);
     for (int v = 0; v < frame.vector_count; v++) {
         tw_bundle total = tw_bundle_from(a->totals, v % a->points);
-        tw_number args[3] = {tw_bundle_at(tw_totals_get(ir, total, 1), 0), tw_bundle_at(values, v),
+        tw_number args[3] = {tw_bundle_at(tw_totals_get(ir, total, 1), 0),
+                             tw_bundle_at(values, v),
                              {TW_NONE, TW_NONE}};
         tw_number joined = tw_arithmetic_apply(ir, g->reducer, type, type, args, 0);
         tw_ir_set(ir, total.real[0], joined.real);
@@ -135,7 +136,8 @@ void tw_thread_add_pass(tw_thread *t, const tw_corner *corner, tw_bundle totals)
         tw_spot spot = tw_spot_start(&t->grid, corner);
         is_usual = tw_ir_scalar(ir, TW_IR_TIMES, is_usual, drop_mask(t, corner, &usual.term));
         are_normal = tw_roots_are_normal(&t->plain, &spot.frame);
-        is_usual = tw_ir_scalar(ir, TW_IR_TIMES, is_usual, are_normal == TW_NONE ? one : are_normal);
+        is_usual =
+            tw_ir_scalar(ir, TW_IR_TIMES, is_usual, are_normal == TW_NONE ? one : are_normal);
     }
     int first_block = ir->block_count;
     if (tw_ir_if(ir, is_usual)) {

@@ -122,7 +122,8 @@ static int deeper(const tw_ir *ir, int block, tw_id operand)
 static bool is_steady(const tw_ir *ir, const tw_ir_node *node)
 {
     return ir->steady && node->code == TW_IR_BROADCAST && ir->pointers[node->pointer].buffer > 0 &&
-           node->args[TW_IR_GUARD] == TW_NONE && deeper(ir, ir->steady, node->args[0]) == ir->steady;
+           node->args[TW_IR_GUARD] == TW_NONE &&
+           deeper(ir, ir->steady, node->args[0]) == ir->steady;
 }
 
 tw_id tw_ir_value(tw_ir *ir, tw_ir_node node)

@@ -1,10 +1,11 @@
 /* The first-call kernels of drawn and shipped stencils, with their time tiles, compile without
- * spills. */
+ * spills. So do those of the shipped all-pairs specs. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
 #include "runtime/gpu/leaping.h"
+#include "tests/support/pair_specs.h"
 #include "tests/support/problem.h"
 #include "tests/support/sweep_specs.h"
 
@@ -58,6 +59,18 @@ static void shipped_specs_do_not_spill(void **state)
     }
 }
 
+static void all_pairs_do_not_spill(void **state)
+{
+    (void)state;
+    static const char *const targets[] = {"sm_90", "sm_80", "sm_100", "sm_120"};
+    for (int k = 0; k < (test_is_long() ? TEST_PAIR_SPECS * TW_COUNT(targets) : 1); k++) {
+        const test_pair_spec *spec = &test_pair_specs[k % TEST_PAIR_SPECS];
+        test_problem p;
+        test_problem_open_example(&p, spec->file, spec->kernel, spec->sizes);
+        expect_no_spill(&p, targets[k / TEST_PAIR_SPECS]);
+    }
+}
+
 static void stencils_do_not_spill(void **state)
 {
     (void)state;
@@ -104,8 +117,8 @@ static void a_wide_dslash_does_not_spill(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_wide_dslash_does_not_spill),
-                                       cmocka_unit_test(shipped_specs_do_not_spill),
-                                       cmocka_unit_test(stencils_do_not_spill)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(all_pairs_do_not_spill), cmocka_unit_test(a_wide_dslash_does_not_spill),
+        cmocka_unit_test(shipped_specs_do_not_spill), cmocka_unit_test(stencils_do_not_spill)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,10 +9,10 @@
 enum {
     WARPS = 4,
     THREADS = WARPS * TW_WARP,
-    TOTAL_BYTES = 80,   /* of a thread */
-    LONG_FORMULA = 96,  /* nodes */
+    TOTAL_BYTES = 80,  /* of a thread */
+    LONG_FORMULA = 96, /* nodes */
     STAGED_BYTES = 40 << 10,
-    BLOCK_TERMS = 32,   /* that a thread adds in the time that its block takes to start and end */
+    BLOCK_TERMS = 32, /* that a thread adds in the time that its block takes to start and end */
     FEWEST_SOURCES = 64
 };
 
@@ -104,7 +104,8 @@ bool tw_blocks_choose_pairs(tw_space *space, int attempt, tw_schedule *best)
 {
     const tw_group *g = space->anatomy.group;
     if (!tw_target_is_gpu(space->anatomy.target) || space->problem.berth.warps ||
-        tw_group_target_axis(g) == TW_NONE || tw_axes_volume(g->extents, g->reduced) < FEWEST_SOURCES)
+        tw_group_target_axis(g) == TW_NONE ||
+        tw_axes_volume(g->extents, g->reduced) < FEWEST_SOURCES)
         return false;
     double least = INFINITY;
     for (sizes z = first_sizes(g, attempt); z.sharers <= THREADS; z.sharers *= 2) {

@@ -12,7 +12,7 @@
 #include "tuner/gpu/occupancy.h"
 #include "tuner/gpu/transactions.h"
 
-enum { FUNCTION_STEPS = 24 };
+enum { FUNCTION_STEPS = 24, ESTIMATE_STEPS = 4 };
 
 typedef struct {
     const tw_block_shape *shape;
@@ -174,6 +174,8 @@ double tw_node_steps(const tw_node *node)
     if (node->op == TW_OP_CONJ || node->op == TW_OP_NEG || node->op == TW_OP_REAL ||
         node->op == TW_OP_IMAG || node->op == TW_OP_COMPLEX)
         return 0;
+    if (node->type == TW_F32 && (node->op == TW_OP_RSQRT || node->op == TW_OP_RCP))
+        return ESTIMATE_STEPS;
     if (node->op >= TW_OP_SQRT || node->op == TW_OP_DIV || node->op == TW_OP_POW)
         return FUNCTION_STEPS << is_complex;
     return !is_complex ? 1 : node->op == TW_OP_MUL ? 4 : 2;
@@ -349,7 +351,8 @@ void tw_block_count(const tw_block_shape *shape, tw_block_counts *counts)
             counts->wasted = fmax(counts->wasted, 1 - c.used[direction] / c.moved[direction]);
     counts->wasted = counts->has_halos ? tw_halo_waste(counts->wasted) : counts->wasted;
     double trips = s->rolled ? shape->terms.lines[TW_SUM_LINE].repeats : 1;
-    counts->statements = (counts->pass.instructions / trips + counts->end.instructions) / shape->warps;
+    counts->statements =
+        (counts->pass.instructions / trips + counts->end.instructions) / shape->warps;
     tw_block_count_occupancy(shape, &c.held, counts);
     tw_block_count_flows(shape, &patches, counts);
 }
