@@ -99,6 +99,13 @@ static bool calls_library(const tw_ir_node *node)
     return node->code == TW_IR_EACH && node->op != TW_OP_EXP && node->op != TW_OP_RSQRT;
 }
 
+/* Of the functions that some instruction sets have inline, and others leave to the library. */
+static const char *const fronted[TW_OP_COUNT] = {
+    [TW_OP_LOG] = "$T_unary_log($F$f, tw_vector_$F$f, $T_tame($0, $M))",
+    [TW_OP_SIN] = "$T_unary_wave($F$f, tw_vector_$F$f, $T_tame($0, $M), 0)",
+    [TW_OP_COS] = "$T_unary_wave($F$f, tw_vector_$F$f, $T_tame($0, $M), 1)",
+};
+
 /* Whether a shuffle takes consecutive lanes of words, as one instruction can without a table. */
 static bool is_slide(const tw_ir *ir, const tw_ir_node *node)
 {
@@ -127,6 +134,8 @@ static const char *spell(const tw_ir *ir, const tw_ir_node *node)
         return "TW_REMAINDER($0, $1, $M)";
     if (node->code == TW_IR_EACH && !calls_library(node))
         return node->number == 3 ? "$T_$F_cubed($0)" : "$T_$F($0)";
+    if (node->code == TW_IR_EACH && fronted[node->op])
+        return fronted[node->op];
     if (node->code == TW_IR_EACH && node->args[1] != TW_NONE)
         return "$T_binary($F$f, tw_vector_$F$f, $T_tame($0, $M), $T_tame($1, $M))";
     if (node->code == TW_IR_EACH_COMPLEX && node->args[2] != TW_NONE)
@@ -195,11 +204,10 @@ static void add_preludes(const tw_ir_node *node, int lanes, preludes *printed, t
         add_for_type(tw_prelude_bits, node->type, lanes, text);
     if ((node->code != TW_IR_EACH && node->code != TW_IR_EACH_COMPLEX) || is_remainder(node))
         return;
-    if (node->code == TW_IR_EACH && !calls_library(node)) {
-        if (is_first(&printed->own[node->type][lanes]))
-            add_for_type(tw_prelude_maths_own, node->type, lanes, text);
+    if (is_first(&printed->own[node->type][lanes]))
+        add_for_type(tw_prelude_maths_own, node->type, lanes, text);
+    if (node->code == TW_IR_EACH && !calls_library(node))
         return;
-    }
     if (is_first(&printed->library))
         tw_text_format(text, "\n%s", tw_prelude_maths_library);
     if (is_first(&printed->maths[node->type][lanes]))

@@ -77,6 +77,38 @@ TW_CALLED V F(binary)(void *scalar, void *vector, V a, V b)
     return vector ? F(by_vectors)(vector, 2, a, b) : F(by_lanes)(scalar, 2, a, b);
 }
 
+/* With AVX-512, maths_own.h has these inline: a call would also spill every register. */
+#if TW_WIDEST == 64
+TW_INLINE V F(unary_log)(void *scalar, void *vector, V a)
+{
+    (void)scalar, (void)vector;
+    return F(log)(a);
+}
+
+__attribute__((cold)) TW_CALLED V F(mend_waves)(void *scalar, void *vector, V a, V near)
+{
+    return F(select)(F(test_less)(F(abs)(a), F(farthest_wave)()), near,
+                     F(unary)(scalar, vector, a));
+}
+
+TW_INLINE V F(unary_wave)(void *scalar, void *vector, V a, int is_cosine)
+{
+    V near = F(wave)(a, is_cosine);
+    return F(are_near_waves)(a) ? near : F(mend_waves)(scalar, vector, a, near);
+}
+#else
+TW_INLINE V F(unary_log)(void *scalar, void *vector, V a)
+{
+    return F(unary)(scalar, vector, a);
+}
+
+TW_INLINE V F(unary_wave)(void *scalar, void *vector, V a, int is_cosine)
+{
+    (void)is_cosine;
+    return F(unary)(scalar, vector, a);
+}
+#endif
+
 TW_CALLED V F(complex)(tw_complex (*function)(tw_complex), V a, V b, int part, unsigned mask)
 {
     for (int l = 0; l < LANES; l++) {

@@ -52,6 +52,8 @@ TW_INLINE V F(polynomial)(V x, const E *terms, int count)
         result = all[0].whole;                                                                     \
     } while (0)
 #define OWN_WIDTH (BYTES < 16 ? 16 : BYTES > 64 ? 64 : BYTES)
+#define UNARY(name, a)                                                                             \
+    IN_REGISTERS(OWN_WIDTH, a, __asm__(name " %1, %0" : "=v"(to) : "v"(in[0])), a)
 #define BINARY(name, a, b)                                                                         \
     IN_REGISTERS(OWN_WIDTH, a,                                                                     \
                  __asm__(name " %2, %1, %0"                                                        \
@@ -62,7 +64,7 @@ TW_INLINE V F(polynomial)(V x, const E *terms, int count)
 /* Within 2^-14, also of a subnormal; exact of zero, infinity and NaN. */
 TW_INLINE V F(rsqrt_estimate)(V x)
 {
-    IN_REGISTERS(OWN_WIDTH, x, __asm__(REALS("vrsqrt14") " %1, %0" : "=v"(to) : "v"(in[0])), x);
+    UNARY(REALS("vrsqrt14"), x);
     return x;
 }
 
@@ -161,6 +163,70 @@ TW_INLINE V F(exp)(V x)
                  x, power, k);
     return x;
 }
+
+/* log(x) = k log(2) + 2 atanh(s / 2), where x = 2^k m, 3/4 <= m < 3/2 and s = 2 (m - 1) / (m + 1).
+ * The instructions that take x apart deal with every special value. */
+TW_INLINE V F(log)(V x)
+{
+#if SIZE == 8
+    static const E terms[] = {0x1.3587371ccaae8p-18, 0x1.390565d08943ep-16, 0x1.746b9dab90793p-14,
+                              0x1.c71c3d608a2f4p-12, 0x1.24924951743bbp-9,  0x1.999999997cd24p-7,
+                              0x1.555555555556dp-4};
+#else
+    static const E terms[] = {0.00234028159f, 0.012493443f, 0.0833333917f};
+#endif
+    V m = x;
+    UNARY(REALS("vgetmant") " $15,", m);
+    V below = m, s = (m - 1) / F(fma)(m, F(all)(0.5f), F(all)(0.5f)), square = s * s;
+    UNARY(REALS("vgetexp"), x);
+    UNARY(REALS("vgetexp"), below);
+    V series = F(fma)(s * square, F(polynomial)(square, terms, COUNT(terms)), s);
+    return F(fma)(x - below, F(all)((E)0.6931471805599453), series);
+}
+
+/* Three parts of pi are too few beyond this. */
+TW_INLINE V F(farthest_wave)(void)
+{
+    return F(all)(1 << 17);
+}
+
+/* sin(x) = (-1)^k sin(x - k pi), and cos(x) is the same with k - 1/2. */
+TW_INLINE V F(wave)(V x, int is_cosine)
+{
+#if SIZE == 8
+    static const E pi[] = {0x1.921fb54442d18p+1, 0x1.1a62633145c07p-53, -0x1.f1976b7ed8fbcp-109};
+    static const E terms[] = {0x1.89083576e2481p-49, -0x1.ae4c316c252cep-41,
+                              0x1.6123f12e05f4ap-33, -0x1.ae64556e92dbdp-26,
+                              0x1.71de3a5403b62p-19, -0x1.a01a01a0182cep-13,
+                              0x1.1111111111103p-7,  -0x1.5555555555555p-3};
+#else
+    static const E pi[] = {0x1.921fb6p+1f, -0x1.777a5cp-24f, -0x1.ee59dap-49f};
+    static const E terms[] = {-2.40290038e-08f, 2.7534193e-06f, -0.000198410557f, 0.00833333544f,
+                              -0.166666667f};
+#endif
+    const V rounder = F(all)((E)(3LL << (FRACTION - 1)));
+    V size = F(abs)(x), ahead = is_cosine ? size + pi[0] / 2 : size;
+    V whole = F(fma)(ahead, F(all)((E)0.3183098861837907), rounder), k = whole - rounder;
+    k = is_cosine ? k - 0.5f : k;
+    V r = F(fnma)(k, F(all)(pi[2]), F(fnma)(k, F(all)(pi[1]), F(fnma)(k, F(all)(pi[0]), size)));
+    V square = r * r, y = F(fma)(r * square, F(polynomial)(square, terms, COUNT(terms)), r);
+    BINARY(REALS("vrange") " $2,", y, F(all)(1)); /* no larger than 1 */
+    F(bits) sign = (F(bits))whole << (8 * SIZE - 1);
+    return (V)((F(bits))y ^ (is_cosine ? sign : sign ^ (F(bits))x ^ (F(bits))size));
+}
+
+/* Whether that serves every lane. */
+TW_INLINE int F(are_near_waves)(V x)
+{
+    unsigned short far, any = 0;
+    IN_REGISTERS(OWN_WIDTH, x,
+                 __asm__(REALS("vcmpnlt") " %2, %1, %0"
+                         : "=k"(far)
+                         : "v"(in[0]), "v"(in[1]));
+                 any |= far; to = in[0], F(abs)(x), F(farthest_wave)());
+    return !any;
+}
+#undef UNARY
 #undef IN_REGISTERS
 #undef OWN_WIDTH
 #undef BINARY

@@ -216,8 +216,9 @@ static void bits_do_not_depend_on_the_schedule(void **state)
 {
     enum { POINTS = 1009, SCHEDULES = 5 };
     static const char *const formulas[] = {
-        "exp(x[i])",         "exp(f32(x[i]))",     "tanh(x[i])", "cbrt(f32(x[i]))",
-        "atan2(x[i], w[i])", "rsqrt(f32(x[i]))^3", "rsqrt(x[i])"};
+        "exp(x[i])",       "exp(f32(x[i]))",    "tanh(x[i])",
+        "cbrt(f32(x[i]))", "atan2(x[i], w[i])", "rsqrt(f32(x[i]))^3",
+        "rsqrt(x[i])",     "cos(f32(x[i]))",    "log(x[i])"};
     static double first[TW_COUNT(formulas) * POINTS];
     (void)state;
     test_problem p;
