@@ -247,9 +247,11 @@ tw_id *tw_sources_load(const tw_frame *frame, const tw_site *site, const tw_when
             load_windows(frame, site, elements, count, 0, wanted);
         tw_route(ir, wanted, requests, values);
     }
-    for (int r = 0; r < requests; r++)
-        if (asked[r])
+    for (int r = 0; r < requests; r++) {
+        if (asked[r] && !asked[r]->answer)
             asked[r]->answer = values[r] + 1;
+        values[r] = asked[r] ? asked[r]->answer - 1 : values[r];
+    }
     return values;
 }
 
