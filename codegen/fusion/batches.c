@@ -14,7 +14,6 @@
 enum {
     MAX_OPERANDS = 64,
     MAX_NESTING = 64,
-    MANY_PAIRS = 16,       /* for each element that they are made of */
     CACHE_SHARE = 8,       /* a batch of the largest operand takes this part of the second cache */
     LEAST_BATCHES = 16,    /* with fewer, the intermediates are in cache as it is */
     CHIP_BYTES = 16 << 10, /* of a block's batch, so that several blocks share a multiprocessor */
@@ -89,7 +88,7 @@ static bool is_of_pairs(const tw_stage *stage)
 {
     double largest = 1;
     tw_visit_expr(stage->value, find_largest, &largest);
-    return tw_span_volume(stage->indices, stage->index_count) > MANY_PAIRS * largest;
+    return tw_span_volume(stage->indices, stage->index_count) >= 2 * largest;
 }
 
 static bool gather(void *context, const tw_expr *expr)

@@ -377,11 +377,16 @@ static void draw_n_body(drawing *d)
     tw_text_format(&d->result.spec, "sizes: {N: %" PRId64 "}\ntypes: {T: %s}\n", d->extents['a'],
                    type);
     tw_text_add(&d->tensors, "  x: T[N, 3]\n  v: T[N, 3]\n  m: T[N]\n  dt: T\n  eps: T\n");
-    tw_text_add(&d->equations, "  d[i,j,c] = x[j,c] - x[i,c]\n"
-                               "  r2[i,j] = d[i,j,c] * d[i,j,c] + abs(eps) + 1\n"
-                               "  a[i,c] = m[j] * d[i,j,c] * rsqrt(r2[i,j])^3\n"
-                               "  v[i,c] += dt * a[i,c]\n"
-                               "  x[i,c] += dt * v[i,c]\n");
+    static const char *const pulls[] = {"m[j] * d[i,j,c] * rsqrt(r2[i,j])^3",
+                                        "m[j] * d[i,j,c] / sqrt(r2[i,j])^3",
+                                        "d[i,j,c] * rsqrt(r2[i,j]) / r2[i,j] * m[j]"};
+    tw_text_format(&d->equations,
+                   "  d[i,j,c] = x[j,c] - x[i,c]\n"
+                   "  r2[i,j] = d[i,j,c] * d[i,j,c] + abs(eps) + 1\n"
+                   "  a[i,c] = %s\n"
+                   "  v[i,c] += dt * a[i,c]\n"
+                   "  x[i,c] += dt * v[i,c]\n",
+                   pulls[d->extents['a'] % TW_COUNT(pulls)]);
     d->result.only_assigns = false;
     /* With r2 at least 1 + d^2, no pull exceeds half the mass. */
     draw_term data = draw_data(d, "", TW_F64), pull = data;
