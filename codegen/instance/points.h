@@ -56,7 +56,7 @@ tw_status tw_writing_add(const tw_writing *writing, tw_steps *steps);
 /* Copies the target, and returns homes in which it is read from the copy. */
 const tw_homes *tw_writing_copy_target(const tw_writing *writing, tw_steps *steps);
 
-/* scatter.c: any other output. */
+/* scatter.c: any other output, with the kernel that finds its faults. */
 tw_status tw_writing_scatter(tw_writing *writing, tw_steps *steps);
 
 /* Makes access 0 and the result of a group that scatters. */

@@ -69,9 +69,9 @@ tw_status tw_assignment_add(tw_arena *arena, const tw_homes *homes, const tw_sta
     tw_writing writing = tw_writing_start(arena, homes, stage, output, NULL, instance, err);
     bool scatters = !instance->is_empty && !tw_writing_fill(&writing);
     TW_TRY(writing.points.b->status);
-    if (scatters || instance->may_fail)
-        TW_TRY(tw_faults_add(arena, homes, stage, &stage->value, 1, steps, err));
     if (scatters)
         return tw_writing_scatter(&writing, steps);
+    if (instance->may_fail)
+        TW_TRY(tw_faults_add(arena, homes, stage, &stage->value, 1, steps, err));
     return instance->is_empty ? TW_OK : tw_writing_add(&writing, steps);
 }
