@@ -120,7 +120,7 @@ static tw_status check_tiling(const tw_tiling *tiling, tw_error *err)
     if (s->split > tiling->passes)
         return tw_schedule_refuse(err, "the sum is split into more parts than it has inner tiles");
     if (tw_axes_volume(s->inner, g->reduced) / tw_axes_volume(s->box, g->reduced) >
-        TW_LONGEST_CHAIN)
+        tw_group_longest_chain(g))
         return tw_schedule_refuse(
             err, "one accumulator would take too many terms; tile the reduced axes");
     if (tw_tiling_variants(tiling, s->box, g->parallel | g->reduced) > MOST_VARIANTS)

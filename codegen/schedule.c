@@ -80,7 +80,7 @@ static tw_schedule blank(const tw_group *group)
 tw_schedule tw_schedule_default(const tw_group *group)
 {
     tw_schedule s = blank(group);
-    int64_t room = TW_LONGEST_CHAIN;
+    int64_t room = tw_group_longest_chain(group);
     for (int axis = group->axis_count - 1; axis >= 0; axis--) {
         if (group->reduced & TW_AXIS(axis)) {
             s.inner[axis] = tw_min(s.inner[axis], room);

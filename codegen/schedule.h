@@ -98,4 +98,10 @@ void tw_schedule_print(const tw_schedule *schedule, const tw_group *group, tw_te
 tw_status tw_schedule_parse(const char *line, const tw_group *group, tw_schedule *schedule,
                             tw_error *err);
 
+/* The terms that one accumulator may take. A search rounds nothing, and is fastest in one piece. */
+static inline int64_t tw_group_longest_chain(const tw_group *group)
+{
+    return group->reducer == TW_OP_LOWER ? INT32_MAX : TW_LONGEST_CHAIN;
+}
+
 #endif

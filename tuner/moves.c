@@ -47,8 +47,8 @@ static void repair_tiles(const tw_group *g, tw_schedule *s)
     for (int k = 0; k < g->axis_count; k++) {
         int axis = s->order[k];
         int64_t chain = tw_axes_volume(s->inner, g->reduced) / tw_axes_volume(s->box, g->reduced);
-        if (chain > TW_LONGEST_CHAIN && (g->reduced & TW_AXIS(axis))) {
-            int64_t boxes = s->inner[axis] / s->box[axis] / tw_divide_up(chain, TW_LONGEST_CHAIN);
+        if (chain > tw_group_longest_chain(g) && (g->reduced & TW_AXIS(axis))) {
+            int64_t boxes = s->inner[axis] / s->box[axis] / tw_divide_up(chain, tw_group_longest_chain(g));
             s->inner[axis] = tw_max(boxes, 1) * s->box[axis];
         }
     }
