@@ -153,6 +153,8 @@ bool tw_tiling_prefetches(const tw_tiling *tiling, int access)
     const tw_schedule *schedule = tiling->schedule;
     if (!(schedule->prefetch & (access ? TW_PREFETCH_INPUT : TW_PREFETCH_OUTPUT)))
         return false;
+    if (!access && tiling->anatomy->scatters) /* its access 0 is no memory */
+        return false;
     for (int s = 0; s < tiling->anatomy->stage_count; s++)
         if (tiling->anatomy->stages[s].access == access && schedule->places[s] > TW_AT_INNER)
             return false;

@@ -175,7 +175,7 @@ static void compute_box(tw_nest *n, const tw_frame *box, bool is_typical)
     tw_ahead_fetch(n->tiling, n->sites, box, n->tile, n->next);
     tw_ir_pin_loads(n->ir);
     tw_box_arrange(n, &frame);
-    if (n->schedule->prefetch & TW_PREFETCH_BOX)
+    if (n->schedule->prefetch & TW_PREFETCH_BOX && !n->tiling->anatomy->scatters)
         tw_frame_prefetch(&frame, site, TW_IR_PREFETCH);
     tw_bundle total = g->term == TW_NONE ? (tw_bundle){0} : sum_box(n, box, &frame, is_typical);
     const tw_formulas *formulas = g->term == TW_NONE ? &n->staged : &n->plain;

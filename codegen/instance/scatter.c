@@ -11,8 +11,9 @@ enum {
     POINTS_A_COPY = 1 << 14,     /* are worth a task */
     COPIED_ELEMENTS = 1 << 22,   /* in all the copies */
     INDEPENDENT_POINTS = 1 << 8, /* that cannot collide are tasks enough */
-    APART = 16,                  /* elements keep two copies out of one pair of cache lines */
-    POINTS_AN_ELEMENT = 4        /* pay for clearing and adding a copy */
+    CACHED_ELEMENTS = 1 << 18,
+    APART = 16,           /* elements keep two copies out of one pair of cache lines */
+    POINTS_AN_ELEMENT = 4 /* pay for clearing and adding a copy */
 };
 
 void tw_points_scatter(const tw_points *points, int value, int offset, int truth, bool adds)
@@ -42,7 +43,12 @@ static int count_copies(const tw_writing *w, size_t memory)
         return 1;
     int64_t room = memory ? tw_min((int64_t)(memory / 64), COPIED_ELEMENTS) : COPIED_ELEMENTS;
     int64_t copies = tw_min(points / POINTS_A_COPY, tw_axes_volume(g->extents, w->colliding));
-    copies = tw_min(copies, tw_min(points / POINTS_AN_ELEMENT, room) / elements);
+    int64_t affordable = tw_min(points / POINTS_AN_ELEMENT, room) / elements;
+    /* Beyond the caches each point is a miss, beside which clearing and adding cost little. */
+    if (elements > CACHED_ELEMENTS && points / 3 >= elements &&
+        elements <= (memory ? room / 2 : 2 * room))
+        affordable = tw_max(affordable, 2);
+    copies = tw_min(copies, affordable);
     return (int)tw_max(tw_min(copies, MOST_COPIES), 1);
 }
 

@@ -46,6 +46,32 @@ static void long_single_precision_sums(void **state)
                              prepare_ones, check_long_sums, .too_long_to_evaluate = true});
 }
 
+/* The last element is the greatest, at a position that no f32 holds. */
+static void prepare_late_peak(test_problem *p)
+{
+    prepare_ones(p);
+    test_array_set(test_problem_array(p, "x"), 19999999, 2, 0);
+}
+
+/* A weight that stalled at 2^24 would give 1763. */
+static void check_late_peak(test_problem *p)
+{
+    test_expect_all(p, "place", 19999999);
+    test_expect_all(p, "s", 1781);
+}
+
+static void long_single_precision_searches(void **state)
+{
+    (void)state;
+    if (is_hurried())
+        skip();
+    test_verify((test_known){"tensors:\n  x: f32[20000000]\n  s: f32\n  place: i64\n"
+                             "equations: |\n  s = floor(100 * logsumexp[j](x[j]))\n"
+                             "  place = argmax[j](x[j])\n",
+                             prepare_late_peak, check_late_peak, .too_long_to_evaluate = true,
+                             .model_only = !test_is_long()});
+}
+
 /* Thirty axes of extent 2 would fill gigabytes, so the strides of the input make its axes overlap:
  * x[a,b,...] is element a + b + ... of a short vector, which holds its own positions. */
 static void thirty_axes(void **state)
@@ -211,6 +237,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(long_single_precision_sums),
+        cmocka_unit_test(long_single_precision_searches),
         cmocka_unit_test(thirty_axes),
         cmocka_unit_test(twenty_axes_reversed),
         cmocka_unit_test(more_than_two_billion_elements),
