@@ -136,10 +136,29 @@ static void any_statement(script *s)
     kinds[draw_below(s->d, TW_COUNT(kinds) - (may_nest ? 0 : 2))](s);
 }
 
+/* The best term and its index, which may share a pass. */
+static void search_twice(script *s)
+{
+    drawing *d = s->d;
+    script_begin_statement(s, script_rank(d));
+    draw_indices kept = s->scope;
+    const char *binder = script_binder(s, 1), *best = draw_one_in(d, 2) ? "min" : "max";
+    draw_term term = script_within(s, script_as(s, script_value(s, 1), TW_KIND_REAL), 300);
+    for (int k = 0, first = draw_below(d, 2); k < 2; k++)
+        script_add_line(s, "    - ",
+                        draw_format(d, "%s = max(-999, min(999, %s%s[%s](f32(%s))))",
+                                    draw_element(d, TW_F64, kept, false), k == first ? "arg" : "",
+                                    best, binder, term.text));
+}
+
 /* The last statement need not be exact. */
 static void round_off(script *s)
 {
     drawing *d = s->d;
+    if (draw_one_in(d, 3)) {
+        search_twice(s);
+        return;
+    }
     script_begin_statement(s, script_rank(d));
     draw_indices kept = s->scope;
     const char *binder = script_binder(s, 2), *real = tw_types[tw_types[d->type].part].name;
