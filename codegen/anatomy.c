@@ -11,6 +11,7 @@
 #include "codegen/indices.h"
 #include "codegen/masks.h"
 #include "codegen/panels.h"
+#include "codegen/ragged.h"
 
 /* Integers that only count or compare do not narrow the vectors of a float formula. */
 static int count_lanes(const tw_anatomy *anatomy, const bool *live, const bool *is_regular)
@@ -21,8 +22,12 @@ static int count_lanes(const tw_anatomy *anatomy, const bool *live, const bool *
     int widest = g->term == TW_NONE ? tw_types[tw_types[g->buffers[0].type].part].size : 1;
     for (int n = 0; n <= anatomy->root; n++) {
         const tw_node *node = &g->nodes[n];
-        if (live[n] && ((node->kind == TW_NODE_GATHER && !is_regular[n]) || node->over & g->ragged))
-            widest = tw_types[TW_I64].size;
+        if (live[n] && node->kind == TW_NODE_GATHER && !is_regular[n])
+            widest = (int)tw_max(widest, tw_max(tw_types[tw_types[node->type].part].size, 4));
+        if (live[n] && node->over & g->ragged)
+            widest = (int)tw_max(widest, anatomy->scatters ? 8 : 4);
+        if (tw_node_is_chained(g, n) || (node->kind == TW_NODE_CONSTANT && g->ragged))
+            continue;
         if (live[n] &&
             (!tw_type_is_integer(node->type) || node->kind == TW_NODE_READ || n == anatomy->root))
             widest = (int)tw_max(widest, tw_types[tw_types[node->type].part].size);

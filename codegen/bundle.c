@@ -46,6 +46,15 @@ tw_bundle tw_totals_get(tw_ir *ir, tw_bundle variables, int count)
     return values;
 }
 
+void tw_totals_set(tw_ir *ir, tw_bundle variables, tw_bundle values, int count)
+{
+    for (int v = 0; v < count; v++) {
+        tw_ir_set(ir, variables.real[v], values.real[v]);
+        if (variables.imag)
+            tw_ir_set(ir, variables.imag[v], values.imag[v]);
+    }
+}
+
 void tw_totals_join(tw_ir *ir, tw_op reducer, tw_type type, tw_bundle variables, tw_bundle values,
                     int count)
 {

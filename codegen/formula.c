@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "codegen/branches.h"
 #include "codegen/components.h"
 #include "codegen/edges.h"
 #include "codegen/formula_walk.h"
@@ -167,6 +168,8 @@ static tw_bundle apply(tw_walk *w, tw_spot *at, const tw_node *node)
         if (result.real)
             return result;
     }
+    if (node->op == TW_OP_IF && (result = tw_branch_choose(w, at, node)).real)
+        return result;
     for (int i = 0; i < 3 && args[i] != TW_NONE; i++)
         operands[i] = tw_walk_evaluate(w, at, args[i]);
     tw_type operand = w->formulas->group->nodes[args[0]].type;
@@ -196,7 +199,8 @@ static TW_OWN_FRAME tw_bundle gather(tw_walk *w, tw_spot *at, const tw_node *nod
     for (int v = 0, count = at->frame.vector_count; v < count; v++)
         tw_bundle_put(w->ir, &result, count, v,
                       tw_indirect_read(w->ir, w->formulas->group, node->which, offsets.real[v],
-                                       tw_frame_mask(&at->frame, v)));
+                                       tw_frame_mask(&at->frame, v),
+                                       node->uses & w->swept ? w->active : TW_NONE));
     return result;
 }
 
@@ -267,6 +271,8 @@ static tw_bundle compute(tw_walk *w, tw_spot *at, const tw_node *node)
 
 tw_bundle tw_walk_evaluate(tw_walk *w, tw_spot *at, int n)
 {
+    if (w->given && w->given[n].real)
+        return w->given[n];
     if (w->hoisted && w->hoisted[n].real)
         return w->hoisted[n];
     if (at->values[n].real)

@@ -20,6 +20,7 @@ tw_bundle tw_formula_evaluate(const tw_formulas *formulas, const tw_frame *frame
 /* Variables that hold the running totals of a frame, starting at the reducer's identity. */
 tw_bundle tw_totals_declare(tw_ir *ir, tw_op reducer, tw_type type, int count);
 tw_bundle tw_totals_get(tw_ir *ir, tw_bundle variables, int count);
+void tw_totals_set(tw_ir *ir, tw_bundle variables, tw_bundle values, int count);
 
 /* Combines `values` into the variables. */
 void tw_totals_join(tw_ir *ir, tw_op reducer, tw_type type, tw_bundle variables, tw_bundle values,

@@ -1,7 +1,9 @@
 /* The reductions of a formula: a box's running totals, and the loops of inner ones. */
-#include "codegen/formula_walk.h"
+#include "codegen/branches.h"
 #include "codegen/graph.h"
+#include "codegen/masks.h"
 #include "codegen/panels.h"
+#include "codegen/ragged.h"
 
 enum { SHORT_CHAIN = 1024 };
 
@@ -30,16 +32,26 @@ static void accumulate(tw_walk *w, tw_spot *at, tw_op reducer, int n, tw_bundle 
                        const uint32_t *kept)
 {
     int count = at->frame.vector_count;
+    tw_branch branch = tw_branch_enter_term(w, at, reducer, &n);
+    const tw_node *term = &w->formulas->group->nodes[n];
+    if (tw_types[term->type].part != w->ir->nodes[variables.real[0]]->type) /* TW_FOR_ACCURACY */
+        n = term->args[0];
     tw_bundle old = tw_totals_get(w->ir, variables, count);
-    tw_bundle sums = tw_walk_combine(w, at, reducer, old, n, true);
+    tw_bundle sums =
+        tw_branch_select(w->ir, &branch, tw_walk_combine(w, branch.at, reducer, old, n, true), old);
     for (int v = 0; v < count; v++) {
-
         assign(w->ir, variables.real[v], old.real[v], tw_bundle_at(sums, v).real,
                kept ? kept[v] : 0);
         if (variables.imag)
             assign(w->ir, variables.imag[v], tw_bundle_at(old, v).imag, tw_bundle_at(sums, v).imag,
                    kept ? kept[v] : 0);
     }
+    tw_branch_leave(w, &branch);
+}
+
+void tw_walk_accumulate(tw_walk *w, tw_spot *at, tw_op reducer, int n, tw_bundle variables)
+{
+    accumulate(w, at, reducer, n, variables, NULL);
 }
 
 /* Loops over `axes` with the last of them fastest, adding each term to `variables`. */
@@ -107,7 +119,7 @@ static bool is_written_out(const tw_walk *w, const tw_node *node)
     const tw_group *g = w->formulas->group;
     int64_t known;
     return !w->ir->threads && (g->term != TW_NONE || g->ragged) && node->args[1] == TW_NONE &&
-           !tw_group_scatters(g) && tw_axes_volume(g->extents, node->over) <= TW_UNROLLED_TERMS &&
+           tw_term_mask(g, node->op, node->args[0]) == TW_NONE && !tw_group_scatters(g) && tw_axes_volume(g->extents, node->over) <= TW_UNROLLED_TERMS &&
            tw_ir_is_int(w->ir, w->formulas->extents[__builtin_ctzll(node->over)], &known);
 }
 
@@ -121,7 +133,7 @@ static TW_OWN_FRAME tw_bundle reduce_short(tw_walk *w, tw_spot *at, const tw_nod
     return write_out(w, at->frame, node, node->over, identity);
 }
 
-/* The lanes go in step, as far as the longest of their counts. */
+/* For a GPU or a scatter. The lanes go in step, as far as the longest of their counts. */
 static TW_OWN_FRAME tw_bundle reduce_ragged(tw_walk *w, tw_spot *at, const tw_node *node)
 {
     tw_ir *ir = w->ir;
@@ -182,19 +194,28 @@ static TW_OWN_FRAME tw_bundle reduce_box(tw_walk *w, tw_spot *at, const tw_node 
 }
 
 /* The IR moves only values out of loops, so a reduction that they do not change is made first. */
-tw_bundle tw_walk_reduce(tw_walk *w, tw_spot *at, const tw_node *node)
+tw_bundle *tw_walk_hoist(tw_walk *w, tw_spot *at, const tw_node *node)
 {
     const tw_group *g = w->formulas->group;
-    if (is_written_out(w, node))
-        return reduce_short(w, at, node);
-    tw_bundle *outer = w->hoisted, *hoisted = TW_NEW(w->ir->arena, tw_bundle, g->node_count);
+    tw_bundle *hoisted = TW_NEW(w->ir->arena, tw_bundle, g->node_count);
     bool *live = TW_NEW(w->ir->arena, bool, g->node_count);
     tw_graph_mark(g, node->args[0], live);
     for (int n = 0; n <= node->args[0]; n++)
         if (live[n] && g->nodes[n].kind == TW_NODE_REDUCE && !(g->nodes[n].uses & ~node->uses) &&
             !tw_node_scatters(g, n))
             hoisted[n] = tw_walk_evaluate(w, at, n);
-    w->hoisted = hoisted;
+    return hoisted;
+}
+
+tw_bundle tw_walk_reduce(tw_walk *w, tw_spot *at, const tw_node *node)
+{
+    const tw_group *g = w->formulas->group;
+    if (is_written_out(w, node))
+        return reduce_short(w, at, node);
+    if (node->args[1] != TW_NONE && !w->ir->threads && !tw_node_scatters(g, node->args[0]))
+        return tw_ragged_reduce(w, at, node);
+    tw_bundle *outer = w->hoisted;
+    w->hoisted = tw_walk_hoist(w, at, node);
     tw_bundle total = (node->args[1] == TW_NONE ? reduce_box : reduce_ragged)(w, at, node);
     w->hoisted = outer;
     return total;

@@ -89,6 +89,9 @@ enum { TW_IN_ORDER = 1 };
 /* As the `which` of a cast: it narrows an integer that is known to fit. */
 enum { TW_LOSSLESS = 1 };
 
+/* Likewise: it widens the term of a ragged sum, which short chains would serve as well. */
+enum { TW_FOR_ACCURACY = 2 };
+
 /* Operands come before their users, and no two nodes are equal. In a finished group, the nodes up
  * to `result` are exactly those that it and `term` need. */
 typedef struct {

@@ -1,13 +1,14 @@
-/* Reads and writes at offsets that a formula computes, a lane at a time. */
+/* Reads and writes at offsets that a formula computes. */
 #ifndef TW_CODEGEN_INDIRECT_H
 #define TW_CODEGEN_INDIRECT_H
 
 #include "codegen/frame.h"
 #include "codegen/ir/arithmetic.h"
 
-/* The elements at `offsets` of a buffer of `type`, in the lanes of `mask`. */
+/* The elements at `offsets` of a buffer, in the lanes of `mask`. Unless `active` is TW_NONE, the
+ * offsets are valid only where that condition holds, which it does in some lane. */
 tw_number tw_indirect_read(tw_ir *ir, const tw_group *group, int buffer, tw_id offsets,
-                           uint32_t mask);
+                           uint32_t mask, tw_id active);
 
 /* Stores or adds `value` in the lanes of `mask` where `wanted`, an i64, is not 0. Lanes go in
  * order. Offsets count from the site's base; its layout gives only the type. */

@@ -83,15 +83,21 @@ int tw_group_write_mask(const tw_group *g)
     return keeps && is_decidable(g, node->args[0], 0) ? node->args[0] : TW_NONE;
 }
 
-int tw_group_term_mask(const tw_group *g)
+int tw_term_mask(const tw_group *g, tw_op reducer, int term)
 {
-    if (g->term == TW_NONE || !tw_node_applies(&g->nodes[g->term], TW_OP_IF))
+    if (term == TW_NONE || !tw_node_applies(&g->nodes[term], TW_OP_IF))
         return TW_NONE;
-    const tw_node *node = &g->nodes[g->term], *otherwise = &g->nodes[node->args[2]];
-    tw_value identity = tw_reducer_identity(g->reducer, node->type), value = otherwise->constant;
+    const tw_node *node = &g->nodes[term], *otherwise = &g->nodes[node->args[2]];
+    tw_value identity = tw_reducer_identity(reducer, node->type), value = otherwise->constant;
     bool skips = otherwise->kind == TW_NODE_CONSTANT && value.integer == identity.integer &&
                  value.real == identity.real && value.imag == identity.imag;
-    return skips && is_decidable(g, node->args[0], 0) ? node->args[0] : TW_NONE;
+    return skips ? node->args[0] : TW_NONE;
+}
+
+int tw_group_term_mask(const tw_group *g)
+{
+    int mask = tw_term_mask(g, g->reducer, g->term);
+    return mask != TW_NONE && is_decidable(g, mask, 0) ? mask : TW_NONE;
 }
 
 typedef struct {

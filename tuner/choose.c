@@ -8,6 +8,7 @@
 #include "tuner/gpu/blocks.h"
 #include "tuner/pairs.h"
 #include "tuner/panels.h"
+#include "tuner/ranges.h"
 #include "tuner/stencil.h"
 
 enum { POOL = 16, DRAWS = 250, MOVES = 25, FIRST_EFFORT = 12, EASY_STATEMENTS = 2500, MINOR = 6 };
@@ -149,6 +150,8 @@ tw_status tw_choose_attempt(const tw_problem *problem, int attempt, bool is_mino
                     tw_choose(&space, &costs, effort, schedule);
     if (is_found)
         tw_batch_amend(&space, schedule);
+    if (is_found)
+        tw_ranges_amend(&space, schedule);
     space.anatomy.group = problem->group;
     tw_arena_release(&arena);
     if (is_found)

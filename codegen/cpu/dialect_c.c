@@ -21,13 +21,18 @@ static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_LESS] = "$0 < $1",
     [TW_IR_EQUAL] = "$0 == $1",
     [TW_IR_GREATEST] = "TW_GREATEST($0, $M)",
+    [TW_IR_ANY] = "(TW_BITS($0) & $M) != 0",
+    [TW_IR_LANE] = "(i64)$0[__builtin_ctz($M)]",
+    [TW_IR_LOW] = "(i32)$0",
+    [TW_IR_EITHER] = "$0 ? $1 : $2",
     [TW_IR_GET] = "$0",
     [TW_IR_CONSTANT] = "$T_all($C)",
-    [TW_IR_POSITIONS] = "$0 + ($T){$L}",
+    [TW_IR_POSITIONS] = "($E)$0 + ($T){$L}",
     [TW_IR_TRUTH] = "$T_all($0)",
     [TW_IR_BROADCAST] = "$T_all(*($A))",
     [TW_IR_LOAD] = "$T_load($A, $M)",
     [TW_IR_HALF] = "$T_halves($A)",
+    [TW_IR_NEARBY] = "TW_NEARBY($T, $A, $1, $2, $M, $L)",
     [TW_IR_GATHER] = "TW_GATHER($T, $A, $1, $M)",
     [TW_IR_SHUFFLE] = "TW_SHUFFLE($T, $0, $1, $L)",
     [TW_IR_PERMUTE] = "$T_permute($0, ($T_test)$1)",
@@ -190,6 +195,7 @@ static void add_for_type(const char *prelude, tw_type type, int lanes, tw_text *
 static void add_preludes(const tw_ir_node *node, int lanes, preludes *printed, tw_text *text)
 {
     bool goes_by_lanes = node->code == TW_IR_GREATEST || node->code == TW_IR_GATHER ||
+                         node->code == TW_IR_ANY || node->code == TW_IR_NEARBY ||
                          node->code == TW_IR_SCATTER || node->code == TW_IR_SCATTER_ADD ||
                          is_remainder(node);
     if (goes_by_lanes && is_first(&printed->lanes))

@@ -12,6 +12,7 @@ static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_DIVIDE] = "tw_unsigned($0) / $1",
     [TW_IR_REMAINDER] = "tw_unsigned($0) % $1",
     [TW_IR_GREATEST] = "($T)$0",
+    [TW_IR_ANY] = "($T)$0",
     [TW_IR_CONSTANT] = "$C",
     [TW_IR_POSITIONS] = "$0",
     [TW_IR_TRUTH] = "$0 != 0",

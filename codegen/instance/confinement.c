@@ -45,10 +45,23 @@ static bool settle(search *s, stand_in at, tw_location where, const char *verb,
     return true;
 }
 
+/* Whether a reduction is sure to evaluate its condition, or if it has none its term. */
+static bool has_terms(const tw_expr *reduction)
+{
+    bool has = true;
+    for (int i = 0; i < reduction->index_count; i++) {
+        int64_t first, extent;
+        has &= tw_index_range(reduction->indices[i], &first, &extent) && extent > 0;
+    }
+    return has;
+}
+
 static bool look_in(search *s, const tw_expr *expr, stand_in from)
 {
-    if (!expr || expr->op == TW_OP_REDUCE || ++s->visits > SEARCHED_NODES)
+    if (!expr || ++s->visits > SEARCHED_NODES)
         return false;
+    if (expr->op == TW_OP_REDUCE)
+        return has_terms(expr) && look_in(s, expr->args[expr->count - 1], from);
     bool is_lazy = expr->op >= TW_OP_IF && expr->op <= TW_OP_PICK;
     bool is_read = expr->op == TW_OP_READ && !expr->boundaries;
     for (int i = 0; i < (is_lazy ? 1 : expr->count); i++) {

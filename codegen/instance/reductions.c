@@ -67,7 +67,9 @@ static int reduce_ragged(tw_builder *b, const tw_axis_range *range, tw_op reduce
     tw_type type = tw_node_at(b, term)->type;
     if (tw_reducer_adds(reducer) && tw_types[type].part == TW_F32 &&
         range->extent > TW_LONGEST_CHAIN)
-        term = tw_graph_cast(b->graph, term, type == TW_F32 ? TW_F64 : TW_C128);
+        term = tw_graph_node(b->graph,
+                             (tw_node){TW_NODE_APPLY, TW_OP_CAST, type == TW_F32 ? TW_F64 : TW_C128,
+                                       .args = {term, TW_NONE, TW_NONE}, .which = TW_FOR_ACCURACY});
     term = masked(b, reducer, tw_make_both(b, range->mask, mask), term);
     return tw_graph_cast(b->graph, tw_range_loop(b, range, reducer, term), type);
 }

@@ -43,8 +43,8 @@ void tw_bounds_find(const tw_ir *ir, tw_ir_node *node)
         tw_bounds_set(node, node->least, node->most);
         return;
     }
-    if (node->code == TW_IR_GREATEST) {
-        tw_bounds_set(node, 0, node->number);
+    if (node->code == TW_IR_GREATEST || node->code == TW_IR_ANY) {
+        tw_bounds_set(node, 0, node->code == TW_IR_ANY ? 1 : node->number);
         return;
     }
     const tw_ir_node *a = ir->nodes[node->args[0]], *b = ir->nodes[node->args[1]];

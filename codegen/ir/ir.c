@@ -10,8 +10,10 @@ enum { FIRST_TABLE_SIZE = 512 };
 
 static void open_block(tw_ir *ir, bool holds_loads)
 {
-    tw_ir_block block = {ir->open, 0, ir->block_count, TW_NONE, TW_NONE, TW_NONE};
+    tw_ir_block block = {ir->open, 0, ir->block_count, TW_NONE, TW_NONE, TW_NONE, 0, 0};
     if (ir->block_count) {
+        block.loop = ir->blocks[ir->open].loop;
+        block.branch = ir->blocks[ir->open].branch;
         block.depth = ir->blocks[ir->open].depth + 1;
         block.floor = holds_loads ? block.floor : ir->blocks[ir->open].floor;
     }
@@ -126,6 +128,20 @@ static bool is_steady(const tw_ir *ir, const tw_ir_node *node)
            deeper(ir, ir->steady, node->args[0]) == ir->steady;
 }
 
+/* Finds a vector that is already made, or else moves its home to the innermost branch that it may
+ * stay in. */
+static tw_id *sink(const tw_ir *ir, tw_ir_node *node, int branch)
+{
+    const tw_ir_block *block = &ir->blocks[branch];
+    if (node->form == TW_IR_SCALAR || block->depth <= ir->blocks[node->home].depth)
+        return find_slot(ir, node);
+    tw_id *slot = sink(ir, node, ir->blocks[block->parent].branch);
+    if (*slot || block->loop != ir->blocks[node->home].loop)
+        return slot;
+    node->home = branch;
+    return find_slot(ir, node);
+}
+
 tw_id tw_ir_value(tw_ir *ir, tw_ir_node node)
 {
     bool loads = node.code >= TW_IR_BROADCAST && node.code <= TW_IR_GATHER;
@@ -141,7 +157,7 @@ tw_id tw_ir_value(tw_ir *ir, tw_ir_node node)
         node.home = deeper(ir, node.home, node.terms[i].atom);
     if (2 * ir->node_count > ir->table_size)
         grow_table(ir);
-    tw_id *slot = find_slot(ir, &node);
+    tw_id *slot = sink(ir, &node, ir->blocks[ir->open].branch);
     if (!*slot) {
         if (ir->threads && node.form == TW_IR_SCALAR)
             tw_bounds_find(ir, &node);
@@ -252,6 +268,7 @@ tw_id tw_ir_loop(tw_ir *ir, tw_id low, tw_id high)
         return low;
     }
     tw_ir_node *loop = open_statement(ir, TW_IR_LOOP, low, high);
+    ir->blocks[ir->open].loop = ir->open;
     tw_ir_node counter = tw_ir_blank(TW_IR_COUNTER, TW_I64);
     counter.home = ir->open;
     counter.is_placed = true;
@@ -266,6 +283,14 @@ tw_id tw_ir_loop(tw_ir *ir, tw_id low, tw_id high)
 void tw_ir_open_if(tw_ir *ir, tw_id condition)
 {
     open_statement(ir, TW_IR_IF, condition, TW_NONE);
+}
+
+void tw_ir_open_branch(tw_ir *ir, tw_id condition)
+{
+    int floor = ir->blocks[ir->open].floor;
+    open_statement(ir, TW_IR_IF, condition, TW_NONE);
+    ir->blocks[ir->open].floor = floor;
+    ir->blocks[ir->open].branch = ir->open;
 }
 
 bool tw_ir_if(tw_ir *ir, tw_id condition)

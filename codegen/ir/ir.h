@@ -32,7 +32,11 @@ typedef enum {
     TW_IR_LEAST,
     TW_IR_LESS,
     TW_IR_EQUAL,
-    TW_IR_GREATEST, /* of 0 and the lanes in `mask` of the i64 vector args[0]; at most `number` */
+    TW_IR_GREATEST, /* of 0 and the lanes in `mask` of the integers args[0]; at most `number` */
+    TW_IR_ANY,      /* whether the condition args[0] holds in one of those lanes */
+    TW_IR_LANE,     /* the first of those lanes */
+    TW_IR_LOW,      /* the i32 that the scalar args[0] wraps to */
+    TW_IR_EITHER,   /* args[1] if args[0] is not 0, and otherwise args[2] */
     /* Either kind. */
     TW_IR_GET,
     /* Vectors. */
@@ -44,6 +48,7 @@ typedef enum {
     TW_IR_HALF,      /* half a vector from there: above the lower half of args[1], or twice */
     TW_IR_ELEMENTS,  /* never placed: asks for those at list[lane] from there; see `answer` */
     TW_IR_HOLD,      /* args[0], put in a register where a load would be */
+    TW_IR_NEARBY,    /* a gather that first tries the elements around a lane of args[2] */
     TW_IR_GATHER,    /* the lanes in `mask`, from the offsets args[1] after there */
     TW_IR_SHUFFLE,   /* list[lane] picks from the lanes of args[0], then those of args[1] */
     TW_IR_PERMUTE,   /* the integers args[1], which are as wide, pick from the lanes of args[0] */
@@ -116,6 +121,8 @@ typedef struct {
     int parent, depth;
     int floor; /* no load leaves this block */
     tw_id owner, first, last;
+    int loop;   /* the body of the innermost loop around it, or 0 */
+    int branch; /* the innermost block around it that tw_ir_open_branch made, or 0 */
 } tw_ir_block;
 
 typedef struct {
@@ -178,6 +185,10 @@ tw_id tw_ir_loop(tw_ir *ir, tw_id low, tw_id high);
 __attribute__((warn_unused_result)) bool tw_ir_if(tw_ir *ir, tw_id condition);
 void tw_ir_open_if(tw_ir *ir, tw_id condition); /* whatever the condition */
 void tw_ir_close(tw_ir *ir);
+
+/* An `if` that is there only to save time. Loads may leave it; but a new vector stays in it, unless
+ * it can leave a loop too. */
+void tw_ir_open_branch(tw_ir *ir, tw_id condition);
 
 /* Makes up to `most` loads of the open loop take their values from its last trip, lanes outside
  * their masks included. The loop's body must be complete, and run at least once. */

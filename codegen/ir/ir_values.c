@@ -202,6 +202,10 @@ tw_id tw_ir_convert(tw_ir *ir, tw_id a, tw_type type)
 {
     if (ir->nodes[a]->type == type)
         return a;
+    const tw_ir_node *from = ir->nodes[a];
+    if (from->code == TW_IR_CONVERT && from->type == TW_I64 &&
+        ir->nodes[from->args[0]]->type == TW_I32) /* which changed no value */
+        return tw_ir_convert(ir, from->args[0], type);
     tw_ir_node node = tw_ir_blank(TW_IR_CONVERT, type);
     node.form = ir->nodes[a]->form;
     node.args[0] = a;
