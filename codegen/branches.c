@@ -94,14 +94,19 @@ static bool may_often_fail(const tw_walk *w, int n)
 }
 
 /* TW_NONE if it is known to hold. */
-static tw_id find_truth(tw_ir *ir, tw_id value)
+static tw_id find_truth(tw_ir *ir, tw_id value, uint32_t mask)
 {
     const tw_ir_node *node = ir->nodes[value];
     if (node->code == TW_IR_CONSTANT && (node->number || node->real != 0))
         return TW_NONE;
     if (node->form != TW_IR_CONDITION)
         value = tw_ir_apply(ir, TW_OP_NE, value, tw_ir_constant(ir, (tw_value){.type = node->type}));
-    return ir->threads ? value : tw_integers_narrow_test(ir, value);
+    if (ir->threads)
+        return value;
+    tw_ir_node alike = tw_ir_blank(TW_IR_TRUTH, TW_I32);
+    alike.form = TW_IR_CONDITION;
+    alike.args[0] = tw_integers_scalar(ir, value, mask);
+    return alike.args[0] == TW_NONE ? tw_integers_narrow_test(ir, value) : tw_ir_value(ir, alike);
 }
 
 static void narrow_truths(tw_walk *w, tw_branch *branch, int conjunct)
@@ -109,7 +114,7 @@ static void narrow_truths(tw_walk *w, tw_branch *branch, int conjunct)
     tw_ir *ir = w->ir;
     tw_bundle values = tw_walk_evaluate(w, branch->at, conjunct);
     for (int v = 0; v < branch->at->frame.vector_count; v++) {
-        tw_id old = branch->truths[v], truth = find_truth(ir, values.real[v]);
+        tw_id old = branch->truths[v], truth = find_truth(ir, values.real[v], tw_frame_mask(&branch->at->frame, v));
         branch->truths[v] = truth == TW_NONE ? old
                             : old == TW_NONE ? truth
                                              : tw_ir_apply(ir, TW_OP_BIT_AND, truth, old);
@@ -148,6 +153,11 @@ static void open_block(tw_walk *w, tw_branch *branch)
         return;
     tw_ir_open_branch(w->ir, any);
     branch->depth++;
+    for (int v = 0; v < branch->at->frame.vector_count; v++) {
+        const tw_ir_node *truth = w->ir->nodes[branch->truths[v]];
+        if (truth->code == TW_IR_TRUTH && truth->args[0] == any)
+            branch->truths[v] = TW_NONE;
+    }
     const tw_spot *outside = branch->at;
     w->places = NULL;
     branch->at = tw_walk_spot(w, &outside->frame);

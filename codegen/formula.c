@@ -195,12 +195,17 @@ static TW_OWN_FRAME tw_bundle load(tw_walk *w, tw_spot *at, const tw_node *node)
 
 static TW_OWN_FRAME tw_bundle gather(tw_walk *w, tw_spot *at, const tw_node *node)
 {
-    tw_bundle offsets = tw_walk_evaluate(w, at, node->args[0]), result = {0};
-    for (int v = 0, count = at->frame.vector_count; v < count; v++)
-        tw_bundle_put(w->ir, &result, count, v,
-                      tw_indirect_read(w->ir, w->formulas->group, node->which, offsets.real[v],
-                                       tw_frame_mask(&at->frame, v),
-                                       node->uses & w->swept ? w->active : TW_NONE));
+    const tw_group *g = w->formulas->group;
+    const tw_node *choice = &g->nodes[node->args[0]];
+    bool is_checked = choice->kind == TW_NODE_APPLY && choice->op == TW_OP_IF &&
+                      choice->which == TW_OR_ANY && !staged(w, node->args[0]) && !w->ir->threads;
+    tw_bundle offsets = tw_walk_evaluate(w, at, is_checked ? choice->args[1] : node->args[0]);
+    tw_bundle result = {0}, exists = is_checked ? tw_walk_evaluate(w, at, choice->args[0]) : result;
+    for (int v = 0, count = at->frame.vector_count; v < count; v++) {
+        tw_offsets at_v = {offsets.real[v], tw_bundle_at(exists, v).real,
+                           tw_frame_mask(&at->frame, v), node->uses & w->swept};
+        tw_bundle_put(w->ir, &result, count, v, tw_indirect_read(w->ir, g, node->which, at_v));
+    }
     return result;
 }
 

@@ -12,14 +12,12 @@ static tw_id in_reals(tw_ir *ir, tw_id offsets, int64_t imaginary)
     return imaginary == 1 ? tw_ir_apply(ir, TW_OP_ADD, offsets, offsets) : offsets;
 }
 
-/* A read at `place` where `exists` holds or is TW_NONE, and elsewhere at offset 0. */
 typedef struct {
     tw_ir *ir;
     const tw_buffer *buffer;
     int pointer;
-    uint32_t mask;
+    tw_offsets offsets;
     tw_split place;
-    tw_id exists;
 } reading;
 
 /* Makes a load twice if the buffer is complex. */
@@ -34,38 +32,37 @@ static tw_number load_parts(tw_ir *ir, const tw_buffer *buffer, tw_ir_node load)
 /* Whether the lanes' offsets rise from the first by `step`. */
 static bool rises_by(const reading *r, int step)
 {
-    int first = __builtin_ctz(r->mask);
+    int first = __builtin_ctz(r->offsets.mask);
     bool rises = r->place.count == 0;
     for (int l = first; l < r->ir->lanes; l++)
-        rises &= !(r->mask >> l & 1) ||
+        rises &= !(r->offsets.mask >> l & 1) ||
                  r->place.by_lane[l] == r->place.by_lane[first] + (int64_t)step * (l - first);
     return rises;
 }
 
 /* One load, if the lanes want one element or a run of them. */
-static tw_number read_regularly(const reading *r, bool may_run)
+static tw_number read_regularly(const reading *r)
 {
     tw_ir *ir = r->ir;
-    int first = __builtin_ctz(r->mask);
+    int first = __builtin_ctz(r->offsets.mask);
     bool is_one = rises_by(r, 0);
-    bool is_run = may_run && rises_by(r, 1) && !tw_buffer_imaginary(r->buffer) &&
+    bool is_run = !r->offsets.may_stray && rises_by(r, 1) && !tw_buffer_imaginary(r->buffer) &&
                   r->buffer->high >= ir->lanes;
-    if (!is_one && !is_run)
-        return (tw_number){TW_NONE, TW_NONE};
-    tw_id zero = tw_ir_int(ir, 0), one = tw_ir_int(ir, 1);
-    tw_id exists = r->exists == TW_NONE ? one : tw_integers_scalar(ir, r->exists, r->mask);
+    tw_id zero = tw_ir_int(ir, 0), exists = is_one || is_run ? tw_ir_int(ir, 1) : TW_NONE;
+    if (exists != TW_NONE && r->offsets.exist != TW_NONE)
+        exists = tw_integers_scalar(ir, r->offsets.exist, r->offsets.mask);
     if (exists == TW_NONE)
         return (tw_number){TW_NONE, TW_NONE};
+    int64_t constant, step;
     tw_id at = tw_ir_offset(ir, r->place.common, r->place.by_lane[first] - (is_one ? 0 : first));
-    at = tw_ir_add_scaled(ir, zero, tw_integers_either(ir, exists, at, zero),
-                          tw_buffer_reals(r->buffer));
-    tw_ir_node load = tw_ir_memory(ir, is_one ? TW_IR_BROADCAST : TW_IR_LOAD, r->pointer, at);
-    load.mask = is_one ? 0 : r->mask;
-    tw_number found = load_parts(ir, r->buffer, load);
-    if (!is_one && exists != one)
-        found.real = tw_ir_select(ir, tw_integers_narrow_test(ir, r->exists), found.real,
-                                  tw_ir_value(ir, tw_ir_memory(ir, TW_IR_BROADCAST, r->pointer, zero)));
-    return found;
+    tw_id rest = tw_ir_split(ir, at, &constant, &step);
+    bool is_shared = 0 <= constant && constant + ir->lanes <= r->buffer->high; /* by fields */
+    at = is_shared ? tw_ir_offset(ir, tw_integers_either(ir, exists, rest, zero), constant)
+                   : tw_integers_either(ir, exists, at, zero);
+    tw_ir_node load = tw_ir_memory(ir, is_one ? TW_IR_BROADCAST : TW_IR_LOAD, r->pointer,
+                                   tw_ir_add_scaled(ir, zero, at, tw_buffer_reals(r->buffer)));
+    load.mask = is_one ? 0 : r->offsets.mask;
+    return load_parts(ir, r->buffer, load);
 }
 
 /* Whether integers come of rounding floats, and so may well change little from lane to lane. */
@@ -93,66 +90,62 @@ static bool may_lie_nearby(const reading *r)
     return may;
 }
 
+/* Brings offsets that may be invalid into the buffer. */
+static tw_id confine(const reading *r, tw_id at)
+{
+    tw_ir *ir = r->ir;
+    if (r->offsets.exist == TW_NONE && !r->offsets.may_stray)
+        return at;
+    tw_type type = ir->nodes[at]->type, natural = type == TW_I32 ? TW_U32 : TW_U64;
+    tw_id low = tw_ir_constant(ir, (tw_value){type, .integer = r->buffer->low});
+    tw_id last =
+        tw_ir_constant(ir, (tw_value){natural, .integer = r->buffer->high - r->buffer->low - 1});
+    at = tw_ir_convert(ir, tw_ir_apply(ir, TW_OP_SUB, at, low), natural);
+    return tw_ir_apply(ir, TW_OP_ADD, tw_ir_convert(ir, tw_ir_apply(ir, TW_OP_MIN, at, last), type),
+                       low);
+}
+
+static tw_number gather(const reading *r, tw_id at)
+{
+    tw_ir *ir = r->ir;
+    tw_ir_node load = tw_ir_memory(ir, TW_IR_GATHER, r->pointer, tw_ir_int(ir, 0));
+    load.args[1] = in_reals(ir, confine(r, at), tw_buffer_imaginary(r->buffer));
+    load.mask = r->offsets.mask;
+    return load_parts(ir, r->buffer, load);
+}
+
 /* Reads that are a few elements apart get one guide, and so share what they load. */
-static tw_number read_by_lanes(const reading *r, tw_id active)
+static tw_number read_nearby(const reading *r)
 {
     tw_ir *ir = r->ir;
     tw_split rest = r->place;
     int64_t constant, step, bounds[] = {r->buffer->low, r->buffer->high};
-    rest.common = tw_ir_split(ir, rest.common, &constant, &step);
-    tw_id guide = tw_split_low(ir, &rest), zero = tw_ir_constant(ir, (tw_value){.type = TW_I32});
-    tw_id at = tw_ir_apply(ir, TW_OP_ADD, guide,
-                           tw_ir_constant(ir, (tw_value){TW_I32, .integer = (int32_t)constant}));
-    if (r->exists != TW_NONE)
-        at = tw_ir_select(ir, tw_integers_narrow_test(ir, r->exists), at, zero);
-    if (active != TW_NONE)
-        at = tw_ir_select(ir, active, at, zero);
-    bool is_nearby = may_lie_nearby(r) && constant / (ir->lanes / 2) == 0;
-    tw_ir_node gather =
-        tw_ir_memory(ir, is_nearby ? TW_IR_NEARBY : TW_IR_GATHER, r->pointer, tw_ir_int(ir, 0));
-    gather.args[1] = tw_buffer_reals(r->buffer) == 2 ? tw_ir_apply(ir, TW_OP_ADD, at, at) : at;
-    gather.mask = r->mask;
-    if (is_nearby) {
-        gather.args[2] = guide;
-        gather.list = bounds;
-        gather.count = 2;
-    }
-    return load_parts(ir, r->buffer, gather);
+    tw_ir_split(ir, rest.common, &constant, &step);
+    constant %= ir->lanes / 2;
+    rest.common = tw_ir_offset(ir, rest.common, -constant);
+    tw_ir_node load = tw_ir_memory(ir, TW_IR_NEARBY, r->pointer, tw_ir_int(ir, 0));
+    load.args[2] = tw_split_low(ir, &rest);
+    load.args[1] = tw_ir_apply(ir, TW_OP_ADD, load.args[2],
+                               tw_ir_constant(ir, (tw_value){TW_I32, .integer = constant}));
+    load.mask = r->offsets.mask;
+    load.list = bounds;
+    load.count = 2;
+    return load_parts(ir, r->buffer, load);
 }
 
-static tw_number read_plainly(tw_ir *ir, const tw_group *g, int buffer, tw_id offsets, uint32_t mask,
-                              tw_id active)
+tw_number tw_indirect_read(tw_ir *ir, const tw_group *g, int buffer, tw_offsets offsets)
 {
-    tw_ir_node gather = tw_ir_memory(ir, TW_IR_GATHER, buffer, tw_ir_int(ir, 0));
-    if (active != TW_NONE)
-        offsets = tw_ir_select(ir, active, offsets, tw_ir_constant(ir, (tw_value){.type = TW_I64}));
-    gather.args[1] = in_reals(ir, offsets, tw_buffer_imaginary(&g->buffers[buffer]));
-    gather.mask = mask;
-    return load_parts(ir, &g->buffers[buffer], gather);
-}
-
-tw_number tw_indirect_read(tw_ir *ir, const tw_group *g, int buffer, tw_id offsets, uint32_t mask,
-                           tw_id active)
-{
-    offsets = tw_arithmetic_value(ir, offsets, TW_I64);
+    tw_id values = tw_arithmetic_value(ir, offsets.values, TW_I64);
+    reading r = {ir, &g->buffers[buffer], buffer, .offsets = offsets};
     if (ir->threads)
-        return read_plainly(ir, g, buffer, offsets, mask, active);
-    const tw_ir_node *choice = ir->nodes[offsets];
-    bool is_checked = choice->code == TW_IR_SELECT &&
-                      ir->nodes[choice->args[2]]->code == TW_IR_CONSTANT &&
-                      ir->nodes[choice->args[2]]->number == 0;
-    reading r = {ir,
-                 &g->buffers[buffer],
-                 buffer,
-                 mask,
-                 tw_integers_split(ir, is_checked ? choice->args[1] : offsets, mask),
-                 is_checked ? choice->args[0] : TW_NONE};
-    tw_number found = read_regularly(&r, active == TW_NONE);
+        return gather(&r, values);
+    r.place = tw_integers_split(ir, values, offsets.mask);
+    tw_number found = read_regularly(&r);
     if (found.real != TW_NONE)
         return found;
-    return r.buffer->low > -NEAR && r.buffer->high < NEAR
-               ? read_by_lanes(&r, active)
-               : read_plainly(ir, g, buffer, offsets, mask, active);
+    if (r.buffer->low <= -NEAR || r.buffer->high >= NEAR)
+        return gather(&r, values);
+    return may_lie_nearby(&r) ? read_nearby(&r) : gather(&r, tw_split_low(ir, &r.place));
 }
 
 void tw_indirect_write(tw_ir *ir, const tw_site *site, bool adds, tw_number value, tw_id offsets,

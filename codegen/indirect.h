@@ -5,10 +5,15 @@
 #include "codegen/frame.h"
 #include "codegen/ir/arithmetic.h"
 
-/* The elements at `offsets` of a buffer, in the lanes of `mask`. Unless `active` is TW_NONE, the
- * offsets are valid only where that condition holds, which it does in some lane. */
-tw_number tw_indirect_read(tw_ir *ir, const tw_group *group, int buffer, tw_id offsets,
-                           uint32_t mask, tw_id active);
+/* Where the lanes in `mask` are to read. A lane whose offset is not valid gets any element. */
+typedef struct {
+    tw_id values;
+    tw_id exist; /* the truth that they are valid; TW_NONE if they all are */
+    uint32_t mask;
+    bool may_stray; /* even so, all that is sure is that one of them is valid */
+} tw_offsets;
+
+tw_number tw_indirect_read(tw_ir *ir, const tw_group *group, int buffer, tw_offsets offsets);
 
 /* Stores or adds `value` in the lanes of `mask` where `wanted`, an i64, is not 0. Lanes go in
  * order. Offsets count from the site's base; its layout gives only the type. */

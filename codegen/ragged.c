@@ -66,6 +66,8 @@ static void add_term(const loop *l, tw_walk inside, tw_id step, tw_id truth, tw_
         given[l->mask] = repeat(l, truth);
     if (l->position != TW_NONE && positions != TW_NONE)
         given[l->position] = repeat(l, positions);
+    if (l->start != TW_NONE) /* so that it cancels in the index */
+        given[l->start] = repeat(l, l->starts);
     inside.given = given;
     inside.places = NULL;
     tw_frame *frame = tw_arena_copy(arena, &l->frame, 1, sizeof *frame);

@@ -166,7 +166,10 @@ int tw_home_read(tw_builder *b, const tw_home *home, const tw_form *const *subsc
         if (home->extents[i] == 0)
             return tw_make_real(b, home->buffer.type, 0);
     int exists, offset = tw_home_offset(b, home, subscripts, rank, &exists);
-    offset = tw_make_choice(b, exists, offset, tw_make_integer(b, 0)); /* the first element */
+    if (exists != TW_NONE)
+        offset = tw_graph_node(b->graph, (tw_node){TW_NODE_APPLY, TW_OP_IF, TW_I64,
+                                                   .args = {exists, offset, tw_make_integer(b, 0)},
+                                                   .which = TW_OR_ANY});
     b->instance->aliases |= home->storage == b->instance->storages[0] &&
                             (exists != TW_NONE || !b->written || !is_apart(b, subscripts, rank));
     tw_node gather = {TW_NODE_GATHER, .type = home->buffer.type, .args = {offset, TW_NONE, TW_NONE},

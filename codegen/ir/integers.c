@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 
 enum {
-    MOST_VISITS = 600, /* of one walk, since nodes may be much shared */
+    MOST_VISITS = 1000, /* of one walk, since nodes may be much shared */
     DEEPEST = 6,
     MODEST = 1 << 26 /* a walk's products of two such numbers can be added without overflow */
 };
@@ -50,6 +50,8 @@ tw_id tw_integers_either(tw_ir *ir, tw_id truth, tw_id yes, tw_id no)
 
 tw_id tw_integers_any(tw_ir *ir, tw_id condition, uint32_t mask)
 {
+    if (ir->nodes[condition]->code == TW_IR_TRUTH)
+        return ir->nodes[condition]->args[0];
     return make_scalar(ir, TW_IR_ANY, condition, TW_NONE, TW_NONE, mask);
 }
 
@@ -76,6 +78,7 @@ static bool is_level(const int64_t *list, uint32_t mask)
 }
 
 static tw_id find_scalar(walk *w, tw_id id);
+static bool take_apart(walk *w, tw_id vector, tw_split *split);
 
 static tw_id negate(tw_ir *ir, tw_id truth)
 {
@@ -118,8 +121,6 @@ static tw_id apply_scalars(tw_ir *ir, const tw_ir_node *node, tw_type type, tw_i
         tw_id keeps = compare(ir, op == TW_OP_MIN ? TW_OP_LT : TW_OP_GT, a, b);
         return keeps == TW_NONE ? TW_NONE : tw_integers_either(ir, keeps, a, b);
     }
-    if (type == TW_I64 && (op == TW_OP_ADD || op == TW_OP_SUB))
-        return tw_ir_add_scaled(ir, a, b, op == TW_OP_ADD ? 1 : -1);
     return type == TW_I64 && op == TW_OP_MUL ? tw_ir_scalar(ir, TW_IR_TIMES, a, b) : TW_NONE;
 }
 
@@ -155,6 +156,17 @@ static tw_id operate(walk *w, tw_id id)
     return scalar != TW_NONE ? scalar : take_lane(w, id);
 }
 
+/* What differs between the lanes of a sum's terms may cancel. */
+static tw_id find_sum(walk *w, tw_id id)
+{
+    tw_split split;
+    if (!take_apart(w, id, &split) || split.count)
+        return TW_NONE;
+    return is_level(split.by_lane, w->mask)
+               ? tw_ir_offset(w->ir, split.common, split.by_lane[__builtin_ctz(w->mask)])
+               : TW_NONE;
+}
+
 static tw_id find_scalar(walk *w, tw_id id)
 {
     tw_ir *ir = w->ir;
@@ -174,8 +186,11 @@ static tw_id find_scalar(walk *w, tw_id id)
         return node->type == TW_I64
                    ? tw_ir_offset(ir, node->args[0], node->list[__builtin_ctz(w->mask)])
                    : take_lane(w, id);
-    case TW_IR_CONVERT:
     case TW_IR_APPLY:
+        if (node->type == TW_I64 && (node->op == TW_OP_ADD || node->op == TW_OP_SUB))
+            return find_sum(w, id);
+        return operate(w, id);
+    case TW_IR_CONVERT:
     case TW_IR_SELECT:
     case TW_IR_FMA:
     case TW_IR_FNMA:
@@ -228,22 +243,30 @@ static bool add_scaled(walk *w, tw_split *split, tw_id id, int64_t factor)
     return add_part(split, id, factor);
 }
 
+static bool take_apart(walk *w, tw_id vector, tw_split *split)
+{
+    *split = (tw_split){.common = tw_ir_int(w->ir, 0)};
+    if (!add_scaled(w, split, vector, 1))
+        return false;
+    int kept = 0;
+    for (int k = 0; k < split->count; k++) {
+        tw_ir_term part = split->parts[k];
+        tw_id scalar = part.factor ? find_scalar(w, part.atom) : TW_NONE;
+        if (scalar != TW_NONE && has_modest_terms(w->ir, scalar))
+            split->common = tw_ir_add_scaled(w->ir, split->common, scalar, part.factor);
+        else if (part.factor)
+            split->parts[kept++] = part;
+    }
+    split->count = kept;
+    return true;
+}
+
 tw_split tw_integers_split(tw_ir *ir, tw_id vector, uint32_t mask)
 {
-    tw_split split = {.common = tw_ir_int(ir, 0)};
-    if (!add_scaled(&(walk){ir, mask, 0}, &split, vector, 1))
-        split = (tw_split){tw_ir_int(ir, 0), .count = 1, .parts = {{vector, 1}}};
-    int kept = 0;
-    for (int k = 0; k < split.count; k++) {
-        tw_ir_term part = split.parts[k];
-        tw_id scalar = part.factor ? tw_integers_scalar(ir, part.atom, mask) : TW_NONE;
-        if (scalar != TW_NONE && has_modest_terms(ir, scalar))
-            split.common = tw_ir_add_scaled(ir, split.common, scalar, part.factor);
-        else if (part.factor)
-            split.parts[kept++] = part;
-    }
-    split.count = kept;
-    return split;
+    tw_split split;
+    return take_apart(&(walk){ir, mask, 0}, vector, &split)
+               ? split
+               : (tw_split){tw_ir_int(ir, 0), .count = 1, .parts = {{vector, 1}}};
 }
 
 static tw_id low_constant(tw_ir *ir, int64_t number)

@@ -131,15 +131,19 @@ typedef struct {
     bool long_sum, gather;
 } reasons;
 
+static bool is_modest(const planner *p, const tw_buffer *buffer)
+{
+    size_t bytes = buffer_bytes(buffer);
+    return (bytes <= SMALL_BYTES || bytes / 2 <= p->largest) &&
+           (!p->steps->memory || bytes <= p->steps->memory / 8);
+}
+
 /* A sum that is read by a gather cannot be tiled in place, and a gather under a sum is made again
  * for each tile. That only loses time, so it does not justify much memory. */
 static reasons find_reasons(const planner *p, const tw_stage *stage, const tw_buffer *buffer)
 {
     const tw_sharing *sharing = &p->sharings[stage->id];
-    size_t bytes = buffer_bytes(buffer);
-    bool is_modest = (bytes <= SMALL_BYTES || bytes / 2 <= p->largest) &&
-                     (!p->steps->memory || bytes <= p->steps->memory / 8);
-    double reuse = is_modest ? sharing->demand / (double)tw_max(buffer->high, 1) : 0;
+    double reuse = is_modest(p, buffer) ? sharing->demand / (double)tw_max(buffer->high, 1) : 0;
     return (reasons){sharing->is_shared || (sharing->is_gathered && reuse >= 0.5),
                      reuse >= MUCH_REUSE};
 }
@@ -222,6 +226,9 @@ static void consider_storing(planner *p, const tw_stage *stage)
         const tw_stage *rest = cut_into_parts(p, stage);
         if (rest != stage && make_instance(p, rest, &home, &instance))
             store_temporary(p, stage, &home, &instance);
+    } else if (instance.graph.group.ragged && !is_modest(p, &home.buffer) &&
+               p->sharings[stage->id].demand < (double)home.buffer.high) {
+        return; /* its sum gains nothing from tiles, and few of its elements may be read */
     } else if ((wanted.long_sum && (instance.has_written_sum || has_long_sum(&instance.graph)) &&
                 !is_sparsely_read(&instance.graph.group, &p->sharings[stage->id])) ||
                (wanted.gather && has_gather(&instance.graph.group))) {

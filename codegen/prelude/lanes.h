@@ -64,22 +64,29 @@ TW_INLINE int tw_gather(void *found, const void *from, const void *at, int size,
         found;                                                                                     \
     })
 
-/* Loads two vectors around where the middle of `guide` points, between the offsets `low` and
- * `high`, and picks from those if they have all that is wanted. */
+/* A gather in which a lane whose offset is not between `low` and `high` reads at `low`. */
+#define TW_GATHER_WITHIN(V, from, at, mask, low, high)                                             \
+    __extension__({                                                                                \
+        __typeof__(at) within = ((at - (low)) & (at >= (low)) & (at < high)) + (low);              \
+        TW_GATHER(V, from, within, mask);                                                          \
+    })
+
+/* Likewise; but first it loads two vectors around where the middle of `guide` points, and picks
+ * from those if they have all that is wanted. */
 #ifdef __clang__
-#define TW_NEARBY(V, from, at, guide, mask, low, high) TW_GATHER(V, from, at, mask)
+#define TW_NEARBY(V, from, at, guide, mask, low, high) TW_GATHER_WITHIN(V, from, at, mask, low, high)
 #else
 #define TW_NEARBY(V, from, at, guide, mask, low, high)                                             \
     __extension__({                                                                                \
-        const i32 lanes = TW_LANES(at), middle = (31 + __builtin_ctz(mask) - __builtin_clz(mask) + 1) / 2; \
-        i32 start = guide[middle] - lanes;                                                         \
-        start = start < low ? low : start > high - 2 * lanes ? high - 2 * lanes : start;           \
+        const i32 lanes = TW_LANES(at);                                                            \
+        i32 start = guide[(32 + __builtin_ctz(mask) - __builtin_clz(mask)) / 2] - lanes;           \
+        start = start < (low) ? (low) : start > high - 2 * lanes ? high - 2 * lanes : start;       \
         __typeof__(at) picks = at - start, misses = (picks & -2 * lanes) != 0;                     \
         V near = V##_shuffle(*(const V##_anywhere *)(from + start),                                \
                              *(const V##_anywhere *)(from + start + lanes),                        \
                              __builtin_convertvector(picks, V##_test));                            \
         if (__builtin_expect(TW_BITS(misses) & mask, 0))                                           \
-            near = TW_GATHER(V, from, at, mask);                                                   \
+            near = TW_GATHER_WITHIN(V, from, at, mask, low, high);                                 \
         near;                                                                                      \
     })
 #endif
