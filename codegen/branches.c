@@ -39,6 +39,17 @@ static void list_conjuncts(const tw_walk *w, int n, int room, conjuncts *list)
     }
 }
 
+/* A test such as j != i can wait for the few vectors that pass the others. */
+static void put_off_inequalities(const tw_group *g, conjuncts *list)
+{
+    conjuncts sorted = {0};
+    for (int is_late = 0; is_late < 2; is_late++)
+        for (int k = 0; k < list->count; k++)
+            if (tw_node_applies(&g->nodes[list->nodes[k]], TW_OP_NE) == is_late)
+                sorted.nodes[sorted.count++] = list->nodes[k];
+    *list = sorted;
+}
+
 static bool is_at_hand(const tw_walk *w, const tw_spot *at, int n)
 {
     return at->values[n].real || (w->hoisted && w->hoisted[n].real) ||
@@ -174,13 +185,14 @@ TW_OWN_FRAME tw_branch tw_branch_enter(tw_walk *w, tw_spot *at, int mask, int fo
     conjuncts list = {0};
     if (mask != TW_NONE)
         list_conjuncts(w, mask, MOST_CONJUNCTS - 1, &list);
+    put_off_inequalities(w->formulas->group, &list);
     list.nodes[list.count] = formula;
     bool may_fail = false;
     for (int k = 0; k < list.count; k++) {
         narrow_truths(w, &branch, list.nodes[k]);
         may_fail |= may_often_fail(w, list.nodes[k]);
         bool is_next_cheap =
-            k + 1 < list.count && count_work(w, branch.at, &list.nodes[k + 1], 1) < SLOW_OPERATION;
+            k + 1 < list.count && may_often_fail(w, list.nodes[k + 1]) && count_work(w, branch.at, &list.nodes[k + 1], 1) < SLOW_OPERATION;
         if (may_fail && !is_next_cheap &&
             count_work(w, branch.at, &list.nodes[k + 1], list.count - k) >= WORTH_A_TEST) {
             branch.places = branch.depth ? branch.places : w->places;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "codegen/graph.h"
+#include "codegen/ir/integers.h"
 #include "codegen/loops.h"
 #include "codegen/sums.h"
 
@@ -52,16 +53,24 @@ static bool add_slopes(const tw_group *g, int n, int64_t factor, int depth, int6
     return false;
 }
 
-/* Whether node `n` is such a comparison. It is likelier to hold where the slopes lead up. */
-static bool find_slopes(const tw_group *g, int n, int64_t *slopes)
+/* Whether node `n`, with `op` for its own, is such a comparison. It is likelier to hold where the
+ * slopes lead up. */
+static bool find_slopes(const tw_group *g, int n, tw_op op, int64_t *slopes)
 {
     const tw_node *node = &g->nodes[n];
-    if (node->kind != TW_NODE_APPLY || node->op < TW_OP_LT || node->op > TW_OP_GE ||
+    if (node->kind != TW_NODE_APPLY || op < TW_OP_LT || op > TW_OP_GE ||
         !tw_type_is_integer(g->nodes[node->args[0]].type))
         return false;
-    int64_t sign = node->op <= TW_OP_LE ? -1 : 1;
+    int64_t sign = op <= TW_OP_LE ? -1 : 1;
     return add_slopes(g, node->args[0], sign, 0, slopes) &&
            add_slopes(g, node->args[1], -sign, 0, slopes);
+}
+
+/* Whether it is two such sides being unequal, which they are everywhere if one is always less. */
+static bool leaves_out_a_plane(const tw_group *g, int n)
+{
+    return tw_node_applies(&g->nodes[n], TW_OP_NE) &&
+           find_slopes(g, n, TW_OP_LT, (int64_t[TW_MAX_AXES]){0});
 }
 
 static bool is_decidable(const tw_group *g, int n, int depth)
@@ -70,7 +79,7 @@ static bool is_decidable(const tw_group *g, int n, int depth)
     if (tw_node_applies(node, TW_OP_AND) && depth < DEEPEST)
         return is_decidable(g, node->args[0], depth + 1) ||
                is_decidable(g, node->args[1], depth + 1);
-    return find_slopes(g, n, (int64_t[TW_MAX_AXES]){0});
+    return find_slopes(g, n, node->op, (int64_t[TW_MAX_AXES]){0});
 }
 
 int tw_group_write_mask(const tw_group *g)
@@ -97,7 +106,7 @@ int tw_term_mask(const tw_group *g, tw_op reducer, int term)
 int tw_group_term_mask(const tw_group *g)
 {
     int mask = tw_term_mask(g, g->reducer, g->term);
-    return mask != TW_NONE && is_decidable(g, mask, 0) ? mask : TW_NONE;
+    return mask != TW_NONE && (is_decidable(g, mask, 0) || leaves_out_a_plane(g, mask)) ? mask : TW_NONE;
 }
 
 typedef struct {
@@ -106,12 +115,12 @@ typedef struct {
     bool everywhere;
 } question;
 
-static TW_OWN_FRAME tw_id test_corner(const question *q, int n)
+static TW_OWN_FRAME tw_id test_corner(const question *q, int n, tw_op op)
 {
     tw_ir *ir = q->formulas->ir;
     const tw_group *g = q->formulas->group;
     int64_t slopes[TW_MAX_AXES] = {0};
-    if (!find_slopes(g, n, slopes))
+    if (!find_slopes(g, n, op, slopes))
         return tw_ir_int(ir, !q->everywhere);
     tw_grid grid;
     tw_grid_make(ir, g->axis_count, NULL, 0, &grid);
@@ -119,15 +128,25 @@ static TW_OWN_FRAME tw_id test_corner(const question *q, int n)
     tw_frame_arrange(&corner, NULL, 0, 0);
     TW_EACH_AXIS (axis, g->nodes[n].uses)
         corner.origin[axis] = q->ends[(slopes[axis] > 0) != q->everywhere][axis];
-    tw_bundle holds = tw_formula_evaluate(q->formulas, &corner, n, (tw_bundle){0});
-    return tw_ir_greatest(ir, holds.real[0], 1, 1);
+    tw_id sides[2];
+    for (int i = 0; i < 2; i++)
+        sides[i] =
+            tw_formula_evaluate(q->formulas, &corner, g->nodes[n].args[i], (tw_bundle){0}).real[0];
+    tw_id holds = tw_ir_apply(ir, op, sides[0], sides[1]);
+    tw_id scalar = ir->threads ? TW_NONE : tw_integers_scalar(ir, holds, 1);
+    return scalar != TW_NONE ? scalar
+                             : tw_ir_greatest(ir, tw_arithmetic_value(ir, holds, TW_I64), 1, 1);
 }
 
 static tw_id test(const question *q, int n, int depth)
 {
     const tw_node *node = &q->formulas->group->nodes[n];
+    if (q->everywhere && leaves_out_a_plane(q->formulas->group, n)) {
+        tw_id is_less = test_corner(q, n, TW_OP_LT);
+        return tw_ir_add_scaled(q->formulas->ir, is_less, test_corner(q, n, TW_OP_GT), 1);
+    }
     if (!tw_node_applies(node, TW_OP_AND) || depth == DEEPEST)
-        return test_corner(q, n);
+        return test_corner(q, n, node->op);
     tw_id first = test(q, node->args[0], depth + 1);
     return tw_ir_scalar(q->formulas->ir, TW_IR_TIMES, first, test(q, node->args[1], depth + 1));
 }

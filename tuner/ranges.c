@@ -5,8 +5,10 @@
 #include "tuner/nests.h"
 
 enum {
-    TASKS_A_THREAD = 16, /* so that those who finish early can take over from the others */
+    RAGGED_TASKS = 16, /* for each thread, so that those who finish early can help the others */
+    MASKED_TASKS = 4,  /* fewer, since each may pack its operands anew */
     SHORT_AXIS = 8,
+    SLOW_OPERATION = 8, /* in additions */
     SHARING_VECTORS = 4
 };
 
@@ -18,6 +20,30 @@ static tw_axes find_uneven(const tw_group *g)
         if (g->nodes[n].over & g->ragged)
             uneven |= g->nodes[g->nodes[n].args[1]].uses;
     return uneven & g->parallel;
+}
+
+/* Whether the innermost ranges do little but follow subscripts that they read, as a sparse product
+ * does. Lanes would only gather what scalars load as fast, and then wait for the longest range. */
+static bool only_follows_subscripts(const tw_group *g)
+{
+    bool is_gathered[g->result + 1], follows = false;
+    tw_axes innermost = 0;
+    int operations = 0, gathers = 0;
+    for (int n = g->result; n >= 0; n--)
+        innermost = g->nodes[n].over & g->ragged ? g->nodes[n].over : innermost;
+    for (int n = 0; n <= g->result; n++) {
+        const tw_node *node = &g->nodes[n];
+        bool is_inside = node->uses & innermost, reads = is_inside && node->kind == TW_NODE_GATHER;
+        is_gathered[n] = false;
+        for (int i = 0; i < 3 && node->args[i] != TW_NONE; i++)
+            is_gathered[n] |= is_gathered[node->args[i]];
+        follows |= reads && is_gathered[n];
+        is_gathered[n] |= reads;
+        gathers += reads;
+        if (is_inside && node->kind == TW_NODE_APPLY && !tw_type_is_integer(node->type))
+            operations += node->op == TW_OP_DIV || node->op >= TW_OP_SQRT ? SLOW_OPERATION : 1;
+    }
+    return follows && operations <= 2 * gathers;
 }
 
 /* Lanes go along the output's fastest long axis. If they then have one range, so can several
@@ -41,6 +67,10 @@ static void choose_box(tw_space *space, tw_schedule *s)
     bool is_even = !(find_uneven(g) & TW_AXIS(along));
     own.box[along] =
         tw_min(g->extents[along], lanes * (is_even ? tw_max(SHARING_VECTORS / vectors, 1) : 1));
+    if (!is_even && only_follows_subscripts(g)) {
+        own.box[along] = 1;
+        own.narrow = lanes >= 8;
+    }
     own.threads = s->threads;
     own.run_time = s->run_time;
     *s = own;
@@ -55,9 +85,9 @@ static int64_t count_tasks(const tw_group *g, const tw_schedule *s)
 }
 
 /* Halves the tasks along whichever of `axes` has the most boxes in one. */
-static void cut_tasks(const tw_group *g, tw_axes axes, int threads, tw_schedule *s)
+static void cut_tasks(const tw_group *g, tw_axes axes, int wanted, tw_schedule *s)
 {
-    while (count_tasks(g, s) < (int64_t)TASKS_A_THREAD * threads) {
+    while (count_tasks(g, s) < wanted) {
         int longest = TW_NONE;
         int64_t most = 1;
         TW_EACH_AXIS (axis, axes) {
@@ -76,13 +106,21 @@ void tw_ranges_amend(tw_space *space, tw_schedule *schedule)
 {
     const tw_anatomy *anatomy = &space->anatomy;
     const tw_group *g = anatomy->group;
-    if (tw_target_is_gpu(anatomy->target) || anatomy->scatters || schedule->blas || !g->ragged)
+    if (tw_target_is_gpu(anatomy->target) || anatomy->scatters || schedule->blas)
+        return;
+    tw_axes uneven = g->ragged ? g->parallel : 0;
+    for (int k = 0; k < 2; k++) {
+        int mask = k ? anatomy->write_mask : anatomy->term_mask;
+        if (mask != TW_NONE && g->nodes[mask].op != TW_OP_NE && g->term != TW_NONE)
+            uneven |= g->nodes[mask].uses & g->parallel;
+    }
+    if (!uneven)
         return;
     tw_schedule amended = *schedule;
     if (g->term == TW_NONE)
         choose_box(space, &amended);
     if (amended.threads > 1)
-        cut_tasks(g, g->parallel, amended.threads, &amended);
+        cut_tasks(g, uneven, amended.threads * (g->ragged ? RAGGED_TASKS : MASKED_TASKS), &amended);
     if (tw_nests_repair(space, &amended))
         *schedule = amended;
 }

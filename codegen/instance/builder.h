@@ -129,6 +129,14 @@ int tw_fault_outside(tw_builder *b, tw_check check, const tw_form *subscript);
  * other's loops along the axes `told` are kept apart. */
 int tw_fault_split(tw_builder *b, int fault, tw_axes told, int **parts);
 
+/* suspicion.c */
+
+/* `fault` is that of a subscript's check. Puts it under a truth that is cheaper to find, if any. */
+int tw_fault_if_suspect(tw_builder *b, const tw_form *subscript, const tw_check *check, int fault);
+
+/* A truth that is the same at all points, and without which the fault is 0; or TW_NONE. */
+int tw_fault_suspicion(tw_builder *b, int fault);
+
 /* forms.c */
 
 tw_form *tw_form_constant(tw_builder *b, int64_t constant);

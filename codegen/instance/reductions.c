@@ -100,7 +100,8 @@ static int range_fault(tw_builder *b, const tw_axis_range *range, int fault)
 {
     fault = tw_fault_if(b, range->mask, fault);
     if (range->is_ragged)
-        return tw_range_loop(b, range, TW_OP_MAX, fault);
+        return tw_fault_if(b, tw_fault_suspicion(b, fault),
+                           tw_range_loop(b, range, TW_OP_MAX, fault));
     return reduce(b, TW_OP_MAX, range->axes & tw_node_at(b, fault)->uses, fault, false);
 }
 

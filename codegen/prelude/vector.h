@@ -18,6 +18,7 @@
 #define X86(name) name "pd"
 #define X86_BUILTIN(name) __builtin_ia32_##name##pd
 #define X86_MOVE "vmovupd"
+#define X86_SIGNS __builtin_ia32_cvtq2mask512
 #define X86_WORD "q"
 #define NEON(operand) "%" #operand ".2d"
 #elif SIZE == 4
@@ -25,6 +26,7 @@
 #define X86(name) name "ps"
 #define X86_BUILTIN(name) __builtin_ia32_##name##ps
 #define X86_MOVE "vmovups"
+#define X86_SIGNS __builtin_ia32_cvtd2mask512
 #define X86_WORD "d"
 #define NEON(operand) "%" #operand ".4s"
 #else
@@ -265,7 +267,12 @@ TW_INLINE F(test) F(test_equal)(V a, V b)
 
 TW_INLINE V F(select)(F(test) test, V a, V b)
 {
+#if defined(__AVX512DQ__) && BYTES == 64 && IS_FLOAT && !defined(__clang__)
+    /* gcc can make this the mask of the instruction that gives `a`. */
+    return TW_JOIN(X86_BUILTIN(blendm), _512_mask)(b, a, X86_SIGNS(test));
+#else
     return (V)((test & (F(test))a) | (~test & (F(test))b));
+#endif
 }
 
 /* NaN propagates. x86 gives `b` if either is NaN, so only a NaN in `a` needs putting back. */
@@ -402,6 +409,7 @@ TW_INLINE V F(round)(V a)
 #undef X86
 #undef X86_BUILTIN
 #undef X86_MOVE
+#undef X86_SIGNS
 #undef X86_WORD
 #undef EXTREME
 #undef NEON

@@ -21,4 +21,4 @@ equations: |
                      where r2[i,j] > 0](q[j] * rsqrt(r2[i,j]))
   gradient[i,c] = sum[first_neighbour[leaf[i]] <= e < first_neighbour[leaf[i]+1],
                       first_body[neighbour[e]] <= j < first_body[neighbour[e]+1]
-                      where r2[i,j] > 0](q[j] * d[i,j,c] * rsqrt(r2[i,j])^3)
+                      where r2[i,j] > 0](q[j] * rsqrt(r2[i,j])^3 * d[i,j,c])
