@@ -111,7 +111,8 @@ static tw_id find_truth(tw_ir *ir, tw_id value, uint32_t mask)
     if (node->code == TW_IR_CONSTANT && (node->number || node->real != 0))
         return TW_NONE;
     if (node->form != TW_IR_CONDITION)
-        value = tw_ir_apply(ir, TW_OP_NE, value, tw_ir_constant(ir, (tw_value){.type = node->type}));
+        value =
+            tw_ir_apply(ir, TW_OP_NE, value, tw_ir_constant(ir, (tw_value){.type = node->type}));
     if (ir->threads)
         return value;
     tw_ir_node alike = tw_ir_blank(TW_IR_TRUTH, TW_I32);
@@ -125,7 +126,8 @@ static void narrow_truths(tw_walk *w, tw_branch *branch, int conjunct)
     tw_ir *ir = w->ir;
     tw_bundle values = tw_walk_evaluate(w, branch->at, conjunct);
     for (int v = 0; v < branch->at->frame.vector_count; v++) {
-        tw_id old = branch->truths[v], truth = find_truth(ir, values.real[v], tw_frame_mask(&branch->at->frame, v));
+        tw_id old = branch->truths[v],
+              truth = find_truth(ir, values.real[v], tw_frame_mask(&branch->at->frame, v));
         branch->truths[v] = truth == TW_NONE ? old
                             : old == TW_NONE ? truth
                                              : tw_ir_apply(ir, TW_OP_BIT_AND, truth, old);
@@ -191,8 +193,8 @@ TW_OWN_FRAME tw_branch tw_branch_enter(tw_walk *w, tw_spot *at, int mask, int fo
     for (int k = 0; k < list.count; k++) {
         narrow_truths(w, &branch, list.nodes[k]);
         may_fail |= may_often_fail(w, list.nodes[k]);
-        bool is_next_cheap =
-            k + 1 < list.count && may_often_fail(w, list.nodes[k + 1]) && count_work(w, branch.at, &list.nodes[k + 1], 1) < SLOW_OPERATION;
+        bool is_next_cheap = k + 1 < list.count && may_often_fail(w, list.nodes[k + 1]) &&
+                             count_work(w, branch.at, &list.nodes[k + 1], 1) < SLOW_OPERATION;
         if (may_fail && !is_next_cheap &&
             count_work(w, branch.at, &list.nodes[k + 1], list.count - k) >= WORTH_A_TEST) {
             branch.places = branch.depth ? branch.places : w->places;

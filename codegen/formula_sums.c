@@ -119,7 +119,8 @@ static bool is_written_out(const tw_walk *w, const tw_node *node)
     const tw_group *g = w->formulas->group;
     int64_t known;
     return !w->ir->threads && (g->term != TW_NONE || g->ragged) && node->args[1] == TW_NONE &&
-           tw_term_mask(g, node->op, node->args[0]) == TW_NONE && !tw_group_scatters(g) && tw_axes_volume(g->extents, node->over) <= TW_UNROLLED_TERMS &&
+           tw_term_mask(g, node->op, node->args[0]) == TW_NONE && !tw_group_scatters(g) &&
+           tw_axes_volume(g->extents, node->over) <= TW_UNROLLED_TERMS &&
            tw_ir_is_int(w->ir, w->formulas->extents[__builtin_ctzll(node->over)], &known);
 }
 

@@ -89,10 +89,12 @@ enum { TW_IN_ORDER = 1 };
 /* As the `which` of a cast: it narrows an integer that is known to fit. */
 enum { TW_LOSSLESS = 1 };
 
-/* As the `which` of a choice of offsets: where its test fails, any element of the buffer will do. */
+/* As the `which` of a choice of offsets: where its test fails, any element of the buffer will do.
+ */
 enum { TW_OR_ANY = 7 };
 
-/* As the `which` of a cast: it widens the term of a ragged sum, which short chains would serve as well. */
+/* As the `which` of a cast: it widens the term of a ragged sum, which short chains would serve as
+ * well. */
 enum { TW_FOR_ACCURACY = 2 };
 
 /* Operands come before their users, and no two nodes are equal. In a finished group, the nodes up

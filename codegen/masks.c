@@ -106,7 +106,8 @@ int tw_term_mask(const tw_group *g, tw_op reducer, int term)
 int tw_group_term_mask(const tw_group *g)
 {
     int mask = tw_term_mask(g, g->reducer, g->term);
-    return mask != TW_NONE && (is_decidable(g, mask, 0) || leaves_out_a_plane(g, mask)) ? mask : TW_NONE;
+    return mask != TW_NONE && (is_decidable(g, mask, 0) || leaves_out_a_plane(g, mask)) ? mask
+                                                                                        : TW_NONE;
 }
 
 typedef struct {

@@ -20,7 +20,7 @@
 #include "codegen/sums.h"
 
 enum {
-    LONGEST_BLOCK = 1 << 30, /* so that steps are counted in 32 bits */
+    LONGEST_BLOCK = 1 << 24, /* so that steps are counted in 32 bits */
     LANE_GATHERED = 2,       /* in operations */
     PIECE_STARTED = 40       /* likewise */
 };
@@ -120,7 +120,8 @@ static void run_sweep(const loop *l, tw_id top, tw_id span, tw_id enters)
 {
     tw_ir *ir = l->w->ir;
     tw_id leaves = tw_ir_apply(ir, TW_OP_SUB, enters, l->counts), zero = tw_ir_int(ir, 0);
-    tw_id place = tw_ir_variable(ir, span), pieces = tw_ir_variable(ir, tw_ir_int(ir, 2 * ir->lanes));
+    tw_id place = tw_ir_variable(ir, span),
+          pieces = tw_ir_variable(ir, tw_ir_int(ir, 2 * ir->lanes));
     tw_ir_loop(ir, zero, pieces);
     tw_id here = tw_ir_get(ir, place), all = tw_integers_spread(ir, here, TW_I32);
     tw_id waits = tw_ir_apply(ir, TW_OP_LT, enters, all),
@@ -178,8 +179,8 @@ static void run_either(const loop *l, double swept, double abreast)
     tw_id zero = integer(ir, TW_I64, 0);
     tw_id lows = tw_ir_apply(ir, TW_OP_ADD, l->starts, tw_integers_spread(ir, l->first, TW_I64));
     tw_id has_steps = tw_ir_apply(ir, TW_OP_GT, l->counts, integer(ir, TW_I32, 0));
-    tw_id tame = tw_ir_apply(ir, TW_OP_MIN, tw_ir_convert(ir, lows, TW_U64),
-                             integer(ir, TW_U64, FARTHEST));
+    tw_id tame =
+        tw_ir_apply(ir, TW_OP_MIN, tw_ir_convert(ir, lows, TW_U64), integer(ir, TW_U64, FARTHEST));
     tw_id ends = tw_ir_apply(ir, TW_OP_ADD, tw_ir_convert(ir, tame, TW_I64), l->counts);
     tw_id top = tw_ir_greatest(ir, tw_ir_select(ir, has_steps, ends, zero), l->lanes, INT64_MAX);
     tw_id enters = tw_ir_select(
@@ -213,8 +214,8 @@ static void run_block(const loop *l)
         run_abreast(l);
 }
 
-/* Opens the loop over blocks of `size` steps. */
-static void open_blocks(loop *l, tw_id counts, int64_t size)
+/* Opens the loop over blocks of `size` steps, and returns their number. */
+static tw_id open_blocks(loop *l, tw_id counts, int64_t size)
 {
     tw_ir *ir = l->w->ir;
     tw_id zero = tw_ir_int(ir, 0), most = tw_integers_scalar(ir, counts, l->lanes);
@@ -231,6 +232,7 @@ static void open_blocks(loop *l, tw_id counts, int64_t size)
     left = tw_ir_apply(ir, TW_OP_MAX, left, integer(ir, TW_I64, 0));
     left = tw_ir_apply(ir, TW_OP_MIN, left, integer(ir, TW_I64, size));
     l->counts = are_alike ? TW_NONE : tw_ir_convert(ir, left, TW_I32);
+    return blocks;
 }
 
 bool tw_node_is_chained(const tw_group *g, int n)
@@ -243,23 +245,39 @@ bool tw_node_is_chained(const tw_group *g, int n)
     return tw_node_applies(node, TW_OP_CAST) && node->which == TW_FOR_ACCURACY;
 }
 
+/* Wide vectors are slow, so they are left alone if there is just one chain. */
+static tw_bundle run_chains(loop *l, tw_id counts)
+{
+    tw_ir *ir = l->w->ir;
+    int count = l->frame.vector_count;
+    tw_op op = l->node->op;
+    tw_type wide = l->node->type, narrow = tw_type_is_complex(wide) ? TW_C64 : TW_F32;
+    tw_bundle sums = tw_totals_declare(ir, op, wide, count);
+    tw_bundle rounded = tw_totals_declare(ir, op, narrow, count);
+    tw_id blocks = open_blocks(l, counts, TW_LONGEST_CHAIN);
+    l->totals = tw_totals_declare(ir, op, narrow, count);
+    run_block(l);
+    tw_bundle chain = tw_totals_get(ir, l->totals, count);
+    tw_totals_set(ir, rounded, chain, count);
+    tw_ir_open_branch(ir, tw_ir_scalar(ir, TW_IR_LESS, tw_ir_int(ir, 1), blocks));
+    tw_totals_join(ir, op, wide, sums, tw_bundle_convert(ir, chain, count, wide), count);
+    tw_totals_set(ir, rounded, tw_bundle_convert(ir, tw_totals_get(ir, sums, count), count, narrow),
+                  count);
+    tw_ir_close(ir);
+    tw_ir_close(ir);
+    return tw_bundle_convert(ir, tw_totals_get(ir, rounded, count), count, wide);
+}
+
 static tw_bundle run_blocks(loop *l, tw_id counts)
 {
     tw_ir *ir = l->w->ir;
-    const tw_group *g = l->w->formulas->group;
-    int count = l->frame.vector_count;
-    bool is_chained = tw_node_is_chained(g, l->term);
-    tw_type narrow = tw_type_is_complex(l->node->type) ? TW_C64 : TW_F32;
-    tw_bundle totals = tw_totals_declare(ir, l->node->op, l->node->type, count);
-    open_blocks(l, counts, is_chained ? TW_LONGEST_CHAIN : LONGEST_BLOCK);
-    l->totals =
-        is_chained ? tw_totals_declare(ir, l->node->op, narrow, count) : totals;
+    if (tw_node_is_chained(l->w->formulas->group, l->term))
+        return run_chains(l, counts);
+    l->totals = tw_totals_declare(ir, l->node->op, l->node->type, l->frame.vector_count);
+    open_blocks(l, counts, LONGEST_BLOCK);
     run_block(l);
-    if (is_chained)
-        tw_totals_join(ir, l->node->op, l->node->type, totals,
-                       tw_bundle_convert(ir, tw_totals_get(ir, l->totals, count), count, l->node->type), count);
     tw_ir_close(ir);
-    return tw_totals_get(ir, totals, count);
+    return tw_totals_get(ir, l->totals, l->frame.vector_count);
 }
 
 /* The count is `high - low` if `low < high`, after any other conditions. Whatever is taken for the

@@ -11,7 +11,8 @@ tw_bundle tw_ragged_reduce(tw_walk *w, tw_spot *at, const tw_node *node);
  * chains of single precision. */
 bool tw_node_is_chained(const tw_group *group, int n);
 
-/* The axis along which such a reduction lays a box in its vectors; TW_NONE if the box is a point. */
+/* The axis along which such a reduction lays a box in its vectors; TW_NONE if the box is a point.
+ */
 int tw_ragged_lane_axis(int axis_count, const int64_t *box);
 
 #endif

@@ -54,8 +54,8 @@ static void choose_box(tw_space *space, tw_schedule *s)
     int sorted[TW_MAX_AXES], along = TW_NONE;
     int64_t lanes = space->anatomy.lanes, vectors = 1;
     tw_schedule own = tw_schedule_default(g);
-    for (int k = 0, count = tw_axes_by_stride(g->accesses[0].strides, g->parallel, sorted); k < count;
-         k++) {
+    for (int k = 0, count = tw_axes_by_stride(g->accesses[0].strides, g->parallel, sorted);
+         k < count; k++) {
         int64_t extent = g->extents[sorted[k]];
         if (along == TW_NONE && extent >= lanes)
             along = sorted[k];

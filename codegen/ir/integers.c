@@ -290,7 +290,8 @@ static tw_id find_low(tw_ir *ir, tw_id id, int depth)
     if (!selects && !(node->code == TW_IR_APPLY &&
                       (node->op == TW_OP_ADD || node->op == TW_OP_SUB || node->op == TW_OP_MUL)))
         return tw_ir_convert(ir, id, TW_I32);
-    tw_id a = find_low(ir, args[selects], depth + 1), b = find_low(ir, args[selects + 1], depth + 1);
+    tw_id a = find_low(ir, args[selects], depth + 1),
+          b = find_low(ir, args[selects + 1], depth + 1);
     return selects ? tw_ir_select(ir, tw_integers_narrow_test(ir, args[0]), a, b)
                    : tw_ir_apply(ir, node->op, a, b);
 }

@@ -203,8 +203,9 @@ tw_id tw_ir_convert(tw_ir *ir, tw_id a, tw_type type)
     if (ir->nodes[a]->type == type)
         return a;
     const tw_ir_node *from = ir->nodes[a];
-    if (from->code == TW_IR_CONVERT && from->type == TW_I64 &&
-        ir->nodes[from->args[0]]->type == TW_I32) /* which changed no value */
+    tw_type before = from->code == TW_IR_CONVERT ? ir->nodes[from->args[0]]->type : from->type;
+    if ((before == TW_I32 && from->type == TW_I64) ||
+        (before == TW_F32 && from->type == TW_F64 && type == TW_F32)) /* no value was changed */
         return tw_ir_convert(ir, from->args[0], type);
     tw_ir_node node = tw_ir_blank(TW_IR_CONVERT, type);
     node.form = ir->nodes[a]->form;

@@ -59,7 +59,8 @@ TW_INLINE int tw_gather(void *found, const void *from, const void *at, int size,
 #define TW_GATHER(V, from, at, mask)                                                               \
     __extension__({                                                                                \
         V found = {0};                                                                             \
-        if (sizeof at[0] != 4 || !tw_gather(&found, from, &at, sizeof found[0], TW_LANES(at), mask)) \
+        if (sizeof at[0] != 4 ||                                                                   \
+            !tw_gather(&found, from, &at, sizeof found[0], TW_LANES(at), mask))                    \
             TW_LANES_OF(at, mask) found[l] = (from)[at[l]];                                        \
         found;                                                                                     \
     })
@@ -74,7 +75,8 @@ TW_INLINE int tw_gather(void *found, const void *from, const void *at, int size,
 /* Likewise; but first it loads two vectors around where the middle of `guide` points, and picks
  * from those if they have all that is wanted. */
 #ifdef __clang__
-#define TW_NEARBY(V, from, at, guide, mask, low, high) TW_GATHER_WITHIN(V, from, at, mask, low, high)
+#define TW_NEARBY(V, from, at, guide, mask, low, high)                                             \
+    TW_GATHER_WITHIN(V, from, at, mask, low, high)
 #else
 #define TW_NEARBY(V, from, at, guide, mask, low, high)                                             \
     __extension__({                                                                                \

@@ -16,9 +16,10 @@ tensors:
 equations: |
   d[i,j,c] = x[j,c] - x[i,c]
   r2[i,j] = d[i,j,c] * d[i,j,c]
+  inverse[i,j] = rsqrt(r2[i,j])
   potential[i] = sum[first_neighbour[leaf[i]] <= e < first_neighbour[leaf[i]+1],
                      first_body[neighbour[e]] <= j < first_body[neighbour[e]+1]
-                     where r2[i,j] > 0](q[j] * rsqrt(r2[i,j]))
+                     where r2[i,j] > 0](q[j] * inverse[i,j])
   gradient[i,c] = sum[first_neighbour[leaf[i]] <= e < first_neighbour[leaf[i]+1],
                       first_body[neighbour[e]] <= j < first_body[neighbour[e]+1]
-                      where r2[i,j] > 0](q[j] * rsqrt(r2[i,j])^3 * d[i,j,c])
+                      where r2[i,j] > 0](q[j] * inverse[i,j]^3 * d[i,j,c])

@@ -183,6 +183,9 @@ static const char *ragged_range(script *s, char index, char outer)
     d->extents['z'] = extent_of(s, outer) + 1;
     test_subscripts offsets = {extent_of(s, index) + 1, true};
     const char *first = declare_subscripts(s, (draw_indices){1, "z"}, offsets);
+    if (extent_of(s, outer) > 4 && extent_of(s, index) % 2) /* neighbours share most of a range */
+        return draw_format(d, "%s[%c//8] <= %c < %s[%" PRId64 " - %c//8]", first, outer, index,
+                           first, extent_of(s, outer), outer);
     return draw_format(d, "%s[%c] <= %c < %s[%c+1]", first, outer, index, first, outer);
 }
 

@@ -46,6 +46,20 @@ static const char *const cases[] = {
     "y[3*i+1] = x[400 - 7*i] + y[3*i+4] for 0 <= i < n",
     "r[i+n] = r[i+n-1] for 0 <= i < n",
     "y[i+n] = y[i] for 0 <= i < 39000",
+    /* Ranges that neighbouring points share, wholly or in part. */
+    "F[i,c] = sum[i//9 <= q < i//9 + place[i//9], first[q] <= j < first[q+1] where x[j] > r[i]]"
+    "(f32(x[j])*F[i,c]) for 0 <= i < 131, 0 <= c < 3",
+    "r[i] = sum[first[i//5] <= p < first[i//5 + 9]](x[p]*y[p + i] + x[p - first[i//5]])",
+    "h[i] = sum[first[i] <= p < first[i] + 20*first[i+9]](f32(x[p % 999]))",
+    "place[i] = argmin[first[i//4] <= p < first[i//4 + 3]](x[p] - y[p]*r[i])",
+    /* Subscripts that mostly lie near each other. */
+    "V[i,j] = sum[0 <= k < 9 where x[k] > 0](A[i//2 + k, i32(0.7*j + abs(y[k]))])",
+    "A[i,j] = sum[0 <= k < 9](s[i32(3.0*j + 9*x[j] + 300*i + k)])",
+    /* Masks that leave out whole vectors. */
+    "r[i] = sum[j where j != i and A[i,j] + B[i,j] > 5](sqrt(A[i,j]^2) + sqrt(B[j,i]^2))",
+    "G[i,k] = sum[j where j != i](A[i,j]*B[j,k])",
+    "y[i] = sqrt(x[i]^2) + sqrt(y[i]^2) where x[i//64] > 2",
+    "A[i,j] = sum[first[i] <= p < first[i+1]](x[p]*B[bin[p], j])",
     "emit a, b = i + 1000*j, A[j,i] where i < j and sum[k](F[i,k]*F[j,k]) > 20",
     "emit a, b = j, A[i,j] for 3 <= i < 131, i <= j < 130 where B[i,j] != 0",
     "emit a = i where exp(x[i]) > 2",
@@ -136,7 +150,11 @@ static void a_failed_run_says_what_the_evaluator_does(void **state)
         {"e = sum[0 <= j < n](r[100 - 3*j])", "`r` is read at -"},
         {"h[place[i] - 1] += 1", "`h` is written at -1 on axis 0"},
         {"e = r[n**9]", "at 549755813887 or beyond"},
+<<<<<<< HEAD
         {"h[bin[i] + 1] += 0", "`h` is written at 7 on axis 0"},
+=======
+        {"r[i] = sum[first[i] <= p < first[i+1] + 9](h[bin[p] + 1])", "`h` is read at 7 on axis 0"},
+>>>>>>> 5181e33 (Keep a ragged sum of one chain out of double precision, and test shared ranges)
         {"e = n // (n - 45)", "integer division by zero"},
         {"e = n ** (44 - n)", "an integer to a negative power"},
         {"t[i] = r[i] for 0 <= i < n', 'e = t[n]",
