@@ -150,11 +150,8 @@ static void a_failed_run_says_what_the_evaluator_does(void **state)
         {"e = sum[0 <= j < n](r[100 - 3*j])", "`r` is read at -"},
         {"h[place[i] - 1] += 1", "`h` is written at -1 on axis 0"},
         {"e = r[n**9]", "at 549755813887 or beyond"},
-<<<<<<< HEAD
         {"h[bin[i] + 1] += 0", "`h` is written at 7 on axis 0"},
-=======
         {"r[i] = sum[first[i] <= p < first[i+1] + 9](h[bin[p] + 1])", "`h` is read at 7 on axis 0"},
->>>>>>> 5181e33 (Keep a ragged sum of one chain out of double precision, and test shared ranges)
         {"e = n // (n - 45)", "integer division by zero"},
         {"e = n ** (44 - n)", "an integer to a negative power"},
         {"t[i] = r[i] for 0 <= i < n', 'e = t[n]",
