@@ -71,9 +71,9 @@ static void joined_terms_share_their_factors(void **state)
     (void)state;
     tw_text text = {0};
     const char *code = describe(48 * 64, 1024,
-                                "s[b,i,j] = rsqrt(r2[b,i,j])\n"
-                                "  a[b,i,c] = m[j] * d[b,i,j,c] * s[b,i,j]^3\n"
-                                "  u[b,i] = m[j] * s[b,i,j]",
+                                "s[i,j] = rsqrt(r2[0,i,j])\n"
+                                "  a[0,i,c] = m[j] * d[0,i,j,c] * s[i,j]^3\n"
+                                "  u[0,i] = m[j] * s[i,j]",
                                 &text);
     assert_int_equal(count(code, "_rsqrt("), 3);
     assert_int_equal(count(code, " * v"), 3 * 3);
