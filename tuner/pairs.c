@@ -66,17 +66,18 @@ static int64_t count_reals(const pairs *p, tw_axes axes)
 {
     const tw_group *g = p->group;
     tw_axes within = p->components | ~(g->parallel | g->reduced);
-    int64_t longest[g->buffer_count], count = 0;
-    memset(longest, 0, sizeof longest);
-    for (int n = 0; n <= g->term; n++) {
-        const tw_node *node = &g->nodes[n];
-        if (!p->is_live[n] || node->kind != TW_NODE_READ || !(node->uses & axes))
-            continue;
-        /* Reads along a component and along an inner axis are of the same reals. */
-        int64_t *own = &longest[tw_node_buffer(g, node)];
-        int64_t reals = tw_axes_volume(g->extents, node->uses & within);
-        count += reals == 1 ? 1 : tw_max(reals - *own, 0);
-        *own = tw_max(*own, reals);
+    int64_t count = 0;
+    for (int b = 0; b < g->buffer_count; b++) {
+        /* A read along a component or an inner axis covers what the buffer's other reads do. */
+        int64_t longest = 0, singles = 0;
+        for (int n = 0; n <= g->term; n++) {
+            const tw_node *node = &g->nodes[n];
+            if (!p->is_live[n] || tw_node_buffer(g, node) != b || !(node->uses & axes))
+                continue;
+            longest = tw_max(longest, tw_axes_volume(g->extents, node->uses & within));
+            singles += !(node->uses & within);
+        }
+        count += tw_max(longest, singles);
     }
     return tw_max(count, 1);
 }
