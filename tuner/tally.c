@@ -15,7 +15,7 @@ enum { EASY_BULK = 200, LANE_BULK = 12 }; /* in statements, by the time that the
 
 /* In vector operations: a lane that goes alone, and the functions. */
 enum { BY_LANES = 3, VECTOR_EXP = 24, VECTOR_CALL = 40, VECTOR_POW = 180, PAIR_JOIN = 8 };
-enum { BYTE_TABLE = 7 }; /* a count of bits, where no instruction makes it */
+enum { BYTE_TABLE = 6 }; /* a count of bits, where no instruction makes it */
 
 /* A box seen from where it is and from where it goes; strides count elements. */
 typedef struct {

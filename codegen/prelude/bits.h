@@ -10,10 +10,12 @@ typedef u64 F(words) __attribute__((vector_size(PIECE)));
 typedef u8 F(bytes) __attribute__((vector_size(PIECE)));
 
 #ifdef __AVX2__
-/* Each 16 bytes look their half-bytes up in a table of their own. */
-TW_INLINE F(bytes) F(count_nibbles)(F(words) a)
+/* In each byte, 4 plus `sign` times the count of its low half. Each 16 bytes have their own table.
+ */
+TW_INLINE F(bytes) F(count_nibbles)(F(words) a, i64 sign)
 {
-    const u64 low = 0x0302020102010100, high = 0x0403030203020201;
+    const u64 fours = 0x0404040404040404;
+    const u64 low = fours + sign * 0x0302020102010100, high = fours + sign * 0x0403030203020201;
 #if PIECE == 64
     const F(words) table = {low, high, low, high, low, high, low, high};
 #elif PIECE == 32
@@ -32,8 +34,9 @@ TW_INLINE F(words) F(count_piece)(F(words) a)
 #if defined(__AVX512VPOPCNTDQ__)
     __asm__("vpopcntq %1, %0" : "=v"(a) : "v"(a));
 #elif defined(__AVX2__)
-    F(bytes) counts = F(count_nibbles)(a) + F(count_nibbles)(a >> 4);
-    __asm__("vpsadbw %2, %1, %0" : "=v"(a) : "v"(counts), "v"((F(bytes)){0}));
+    /* A sum of differences adds the two halves, and the eight bytes, at once. */
+    F(bytes) above = F(count_nibbles)(a, 1), below = F(count_nibbles)(a >> 4, -1);
+    __asm__("vpsadbw %2, %1, %0" : "=v"(a) : "v"(above), "v"(below));
 #elif defined(__aarch64__)
     __asm__("cnt %0.16b, %0.16b\n\tuaddlp %0.8h, %0.16b\n\tuaddlp %0.4s, %0.8h\n\t"
             "uaddlp %0.2d, %0.4s"
