@@ -90,7 +90,7 @@ static void choose_box(const tw_anatomy *anatomy, side along, side across, tw_sc
     double best = 0;
     s->box[along.axis] = anatomy->lanes;
     for (int vectors = 1; vectors * anatomy->lanes <= extents[along.axis]; vectors++) {
-        if (vectors > most || (vectors > 2 && vectors * anatomy->lanes * along.bytes > cached))
+        if (vectors > most || (vectors > 1 && vectors * anatomy->lanes * along.bytes > cached))
             break;
         for (int rows = 1; rows * vectors <= most && rows <= extents[across.axis]; rows++) {
             int held = vectors * along.operands + (totals > 1 ? rows : 1) * across.operands;
