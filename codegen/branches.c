@@ -9,6 +9,7 @@
 
 enum {
     MOST_CONJUNCTS = 8,
+    LONG_SEARCH = 256,  /* terms for each total */
     SLOW_OPERATION = 8, /* in additions: a division, a root, a function or a gather */
     WORTH_A_TEST = 14   /* likewise; a test is cheap, but now and then it is mispredicted */
 };
@@ -203,6 +204,32 @@ TW_OWN_FRAME tw_branch tw_branch_enter(tw_walk *w, tw_spot *at, int mask, int fo
         }
     }
     return branch;
+}
+
+/* Of many terms in no order, few are the lowest so far, and the others need just this test. */
+void tw_branch_seek_lower(tw_walk *w, tw_branch *branch, int term, tw_bundle lowest)
+{
+    tw_ir *ir = w->ir;
+    const tw_group *g = w->formulas->group;
+    const tw_node *pair = &g->nodes[term];
+    if (ir->threads || !tw_node_applies(pair, TW_OP_COMPLEX))
+        return;
+    tw_axes along = g->nodes[pair->args[1]].uses;
+    const tw_grid *grid = branch->at->frame.grid;
+    if (tw_axes_volume(g->extents, along) / tw_axes_volume(grid->box, along & grid->axes) <
+        LONG_SEARCH)
+        return;
+    tw_bundle values = tw_walk_evaluate(w, branch->at, is_staged(w, term) ? term : pair->args[0]);
+    tw_branch test = *branch;
+    test.truths = TW_NEW(ir->arena, tw_id, test.at->frame.vector_count);
+    for (int v = 0; v < test.at->frame.vector_count; v++) {
+        tw_id stays = tw_ir_apply(ir, TW_OP_LT, lowest.real[v], values.real[v]);
+        test.truths[v] = tw_ir_apply(ir, TW_OP_BIT_NOT, stays, TW_NONE);
+    }
+    branch->places = branch->depth ? branch->places : w->places;
+    open_block(w, &test);
+    branch->at = test.at;
+    branch->depth = test.depth;
 }
 
 tw_branch tw_branch_enter_term(tw_walk *w, tw_spot *at, tw_op reducer, int *term)

@@ -18,6 +18,9 @@ tw_branch tw_branch_enter(tw_walk *w, tw_spot *at, int mask, int formula);
 /* Likewise for the mask of a term that counts for nothing outside it, if it has one. `*term`
  * becomes what is under the mask. */
 tw_branch tw_branch_enter_term(tw_walk *w, tw_spot *at, tw_op reducer, int *term);
+
+/* Opens one more block, if a term of TW_OP_LOWER is unlikely to displace the totals. */
+void tw_branch_seek_lower(tw_walk *w, tw_branch *branch, int term, tw_bundle lowest);
 void tw_branch_leave(tw_walk *w, const tw_branch *branch);
 
 /* `yes` in the lanes that want the formula, and `no` in the others. */

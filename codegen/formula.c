@@ -11,6 +11,7 @@
 #include "codegen/graph.h"
 #include "codegen/indices.h"
 #include "codegen/indirect.h"
+#include "codegen/ir/integers.h"
 #include "codegen/products.h"
 
 /* Values with several uses: those of more, for each vector, would spill. */
@@ -217,13 +218,18 @@ static TW_OWN_FRAME tw_bundle scatter(tw_walk *w, tw_spot *at, const tw_node *no
     tw_bundle values = tw_walk_evaluate(w, at, node->args[0]),
               offsets = tw_walk_evaluate(w, at, node->args[1]);
     tw_bundle wanted = tw_bundle_create(ir, count, false);
+    /* A list, which is never added to, has no known end. */
+    bool is_near =
+        !ir->threads && node->which && tw_buffer_bytes(&w->formulas->group->buffers[0]) < INT32_MAX;
     for (int v = 0; v < count; v++) {
-        wanted.real[v] =
-            node->args[2] == TW_NONE
-                ? tw_ir_constant(ir, (tw_value){.type = TW_I64, .integer = 1})
-                : tw_arithmetic_value(ir, tw_walk_evaluate(w, at, node->args[2]).real[v], TW_I64);
+        tw_id truth = node->args[2] == TW_NONE
+                          ? tw_ir_constant(ir, (tw_value){.type = TW_I64, .integer = 1})
+                          : tw_walk_evaluate(w, at, node->args[2]).real[v];
+        wanted.real[v] = tw_arithmetic_value(ir, truth, TW_I64);
+        tw_id places = tw_arithmetic_value(ir, offsets.real[v], TW_I64);
         tw_indirect_write(ir, &w->formulas->sites[0], node->which, tw_bundle_at(values, v),
-                          offsets.real[v], wanted.real[v], tw_frame_mask(&at->frame, v));
+                          is_near ? tw_integers_low(ir, places) : places, truth,
+                          tw_frame_mask(&at->frame, v));
         if (w->written.real)
             tw_ir_set(
                 ir, w->written.real[v],

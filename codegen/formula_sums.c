@@ -37,6 +37,8 @@ static void accumulate(tw_walk *w, tw_spot *at, tw_op reducer, int n, tw_bundle 
     if (tw_types[term->type].part != w->ir->nodes[variables.real[0]]->type) /* TW_FOR_ACCURACY */
         n = term->args[0];
     tw_bundle old = tw_totals_get(w->ir, variables, count);
+    if (reducer == TW_OP_LOWER)
+        tw_branch_seek_lower(w, &branch, n, old);
     tw_bundle sums =
         tw_branch_select(w->ir, &branch, tw_walk_combine(w, branch.at, reducer, old, n, true), old);
     for (int v = 0; v < count; v++) {

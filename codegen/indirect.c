@@ -152,13 +152,20 @@ void tw_indirect_write(tw_ir *ir, const tw_site *site, bool adds, tw_number valu
                        tw_id wanted, uint32_t mask)
 {
     tw_type type = site->layout.type;
-    tw_id nowhere = tw_ir_constant(ir, (tw_value){.type = TW_I64, .integer = INT64_MIN});
-    tw_id zero = tw_ir_constant(ir, (tw_value){.type = TW_I64});
+    const tw_ir_node *given = ir->nodes[wanted];
+    bool is_certain = given->code == TW_IR_CONSTANT && given->number;
+    if (given->form != TW_IR_CONDITION)
+        wanted = tw_ir_apply(ir, TW_OP_NE, wanted, tw_ir_constant(ir, (tw_value){.type = TW_I64}));
     tw_ir_node scatter =
         tw_ir_memory(ir, adds ? TW_IR_SCATTER_ADD : TW_IR_SCATTER, site->pointer, site->base);
-    scatter.args[2] = tw_ir_select(ir, tw_ir_apply(ir, TW_OP_NE, wanted, zero),
-                                   in_reals(ir, offsets, site->layout.imaginary), nowhere);
+    scatter.args[2] = in_reals(ir, offsets, site->layout.imaginary);
     scatter.args[TW_IR_GUARD] = site->guard;
+    if (ir->threads) {
+        tw_id nowhere = tw_ir_constant(ir, (tw_value){.type = TW_I64, .integer = INT64_MIN});
+        scatter.args[2] = tw_ir_select(ir, wanted, scatter.args[2], nowhere);
+    } else {
+        scatter.args[TW_IR_GUARD] = is_certain ? TW_NONE : tw_integers_narrow_test(ir, wanted);
+    }
     scatter.mask = mask;
     for (int part = 0; part < tw_type_parts(type);
          part++, scatter.number += site->layout.imaginary) {

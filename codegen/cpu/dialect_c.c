@@ -51,8 +51,8 @@ static const char *const spellings[TW_IR_OP_COUNT] = {
     [TW_IR_JOIN] = "tw_join($A, (tw_line)$1, __builtin_popcount($M) * sizeof($E), $S, $G, $2);",
     [TW_IR_JOIN_START] = "tw_join_start($S, $G);",
     [TW_IR_JOIN_END] = "tw_join_end($S, $G);",
-    [TW_IR_SCATTER] = "TW_SCATTER($A, $2, =, $1, $M);",
-    [TW_IR_SCATTER_ADD] = "TW_SCATTER($A, $2, +=, $1, $M);",
+    [TW_IR_SCATTER] = "TW_SCATTER($A, $2, =, $1, $M, $M);",
+    [TW_IR_SCATTER_ADD] = "TW_SCATTER($A, $2, +=, $1, $M, $M);",
     [TW_IR_FENCE] = "tw_fence();",
     [TW_IR_PREFETCH] = "__builtin_prefetch($A, 1, 3);",
     [TW_IR_PREFETCH_FAR] = "__builtin_prefetch($A, 0, 2);",
@@ -130,6 +130,10 @@ static const char *spell(const tw_ir *ir, const tw_ir_node *node)
         return "$T_upper_half($1, $A)";
     if (node->code == TW_IR_STORE && is_whole)
         return "*($T_anywhere *)($A) = $1;";
+    if (node->code == TW_IR_SCATTER && node->args[TW_IR_GUARD] != TW_NONE)
+        return "TW_SCATTER($A, $2, =, $1, $M, TW_BITS($3));";
+    if (node->code == TW_IR_SCATTER_ADD && node->args[TW_IR_GUARD] != TW_NONE)
+        return "TW_SCATTER($A, $2, +=, $1, $M, TW_BITS($3));";
     if (is_slide(ir, node))
         return "TW_SLIDE($T, $0, $1, $L)";
     if (node->code == TW_IR_SHUFFLE && node->args[0] == node->args[1] &&

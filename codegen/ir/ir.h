@@ -70,8 +70,10 @@ typedef enum {
     TW_IR_STREAM_COPY, /* args[2] elements to there, from args[1] of pointer `source` */
     TW_IR_JOIN, /* a store, through slot args[2] of the `alignment` slots at pointer `source` */
     TW_IR_JOIN_START,
-    TW_IR_JOIN_END,    /* before the first such store, and after the last */
-    TW_IR_SCATTER,     /* args[1], at the offsets args[2] after there that are not INT64_MIN */
+    TW_IR_JOIN_END, /* before the first such store, and after the last */
+    /* args[1], at the offsets args[2] after there. To leave lanes out, a processor's guard is a
+     * condition, and a GPU's offset is INT64_MIN. */
+    TW_IR_SCATTER,
     TW_IR_SCATTER_ADD, /* likewise, adding; on a GPU, atomically */
     TW_IR_FENCE,       /* orders streamed stores before what follows */
     TW_IR_PREFETCH,    /* into the nearest cache, to be written */

@@ -93,9 +93,22 @@ TW_INLINE int tw_gather(void *found, const void *from, const void *at, int size,
     })
 #endif
 
-/* The least i64 marks a lane that writes nothing. */
-#define TW_SCATTER(to, at, sign, values, mask)                                                     \
-    TW_LANES_OF(at, mask) if (at[l] != -0x7fffffffffffffffLL - 1)(to)[at[l]] sign values[l]
+/* `live` has a bit for each lane that writes. If only some do, a test for each would often be
+ * mispredicted. */
+#define TW_SCATTER(to, at, sign, values, mask, live)                                               \
+    do {                                                                                           \
+        unsigned left = (live) & (mask);                                                           \
+        __typeof__(to) base = to;                                                                  \
+        __asm__("" : "+r"(base)); /* or gcc would add its parts for each lane */                   \
+        if (left == (mask)) {                                                                      \
+            TW_LANES_OF(at, mask) base[at[l]] sign values[l];                                      \
+        } else if (left) {                                                                         \
+            __typeof__(at) places = at;                                                            \
+            __typeof__(values) terms = values;                                                     \
+            for (; left; left &= left - 1)                                                         \
+                base[places[__builtin_ctz(left)]] sign terms[__builtin_ctz(left)];                 \
+        }                                                                                          \
+    } while (0)
 
 #define TW_GREATEST(at, mask)                                                                      \
     __extension__({                                                                                \
