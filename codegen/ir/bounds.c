@@ -50,8 +50,8 @@ void tw_bounds_find(const tw_ir *ir, tw_ir_node *node)
     const tw_ir_node *a = ir->nodes[node->args[0]], *b = ir->nodes[node->args[1]];
     switch (node->code) {
     case TW_IR_TIMES:
-        assert(a->least >= 0 && b->least >= 0);
-        tw_bounds_set(node, a->least * b->least, a->most * b->most);
+        assert(b->least >= 0); /* the bounds of `a` may not show that of a truth, such as x - y */
+        tw_bounds_set(node, a->least * (a->least < 0 ? b->most : b->least), a->most * b->most);
         break;
     case TW_IR_DIVIDE:
         tw_bounds_set(node, tw_max(a->least, 0) / b->most, a->most / b->least);
