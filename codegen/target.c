@@ -66,7 +66,8 @@ static const char *const gpu_flags[] = {"--std=c++17", NULL};
 
 enum {
     BASIC = TW_HAS_EXCHANGE | TW_HAS_STREAM | TW_HAS_PREFETCH | TW_HAS_PACKS,
-    FULL = BASIC | TW_HAS_COPY | TW_HAS_MMA_4 | TW_HAS_MMA_8 | TW_HAS_MMA_16
+    FULL = BASIC | TW_HAS_COPY | TW_HAS_MMA_4 | TW_HAS_MMA_8 | TW_HAS_MMA_16,
+    BITS = FULL | TW_HAS_MMA_BITS
 };
 
 /* A typical GPU of each architecture, in round figures. A device supplies its own, but for the
@@ -78,12 +79,12 @@ static const struct {
 } gpus[] = {
     /*                    count threads blocks shared  of a block       cache  f32 f64  mma   cycles    bytes */
     {"sm_75",  { 75, BASIC,  40, 1024, 16,  64L * KIB,  64L * KIB,   4L * MIB,  64,  2,   0, 1.590e9, 0.28e12}},
-    {"sm_80",  { 80, FULL,  108, 2048, 32, 164L * KIB, 163L * KIB,  40L * MIB,  64, 32,  64, 1.410e9, 1.8e12}},
+    {"sm_80",  { 80, BITS,  108, 2048, 32, 164L * KIB, 163L * KIB,  40L * MIB,  64, 32,  64, 1.410e9, 1.8e12}},
     {"sm_86",  { 86, FULL,   84, 1536, 16, 100L * KIB,  99L * KIB,   6L * MIB, 128,  2,   2, 1.740e9, 0.65e12}},
     {"sm_87",  { 87, FULL,   16, 1536, 16, 164L * KIB, 163L * KIB,   4L * MIB, 128,  2,   2, 1.300e9, 0.18e12}},
     {"sm_88",  { 88, FULL,   12, 1536, 16, 100L * KIB,  99L * KIB,   1L * MIB, 128,  2,   2, 1.000e9, 0.09e12}},
     {"sm_89",  { 89, FULL,  142, 1536, 24, 100L * KIB,  99L * KIB,  96L * MIB, 128,  2,   2, 2.520e9, 0.78e12}},
-    {"sm_90",  { 90, FULL,  132, 2048, 32, 228L * KIB, 227L * KIB,  50L * MIB, 128, 64, 128, 1.755e9, 3.0e12}},
+    {"sm_90",  { 90, BITS,  132, 2048, 32, 228L * KIB, 227L * KIB,  50L * MIB, 128, 64, 128, 1.755e9, 3.0e12}},
     {"sm_100", {100, FULL,  148, 2048, 32, 228L * KIB, 227L * KIB, 126L * MIB, 128, 64,  64, 1.965e9, 7.0e12}},
     {"sm_103", {103, FULL,  148, 2048, 32, 228L * KIB, 227L * KIB, 126L * MIB, 128,  2,   2, 2.030e9, 7.0e12}},
     {"sm_110", {110, FULL,   20, 1536, 24, 228L * KIB, 227L * KIB,  32L * MIB, 128,  2,   2, 1.570e9, 0.24e12}},

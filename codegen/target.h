@@ -18,7 +18,8 @@ typedef enum {
     TW_HAS_MMA_16 = 16,
     TW_HAS_STREAM = 32,
     TW_HAS_PREFETCH = 64,
-    TW_HAS_PACKS = 128 /* accesses of more than one real */
+    TW_HAS_PACKS = 128,   /* accesses of more than one real */
+    TW_HAS_MMA_BITS = 256 /* products that count the common bits of two words */
 } tw_primitive;
 
 typedef struct {

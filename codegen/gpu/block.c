@@ -7,15 +7,31 @@
 #include "codegen/gpu/banks.h"
 #include "codegen/gpu/sources.h"
 #include "codegen/graph.h"
+#include "codegen/sums.h"
 
 enum { LONGEST_DOUBLE_CHAIN = 1 << 16, BUSY_THREADS = 1 << 16, PLAIN_WARPS = 4, PLAIN_TERMS = 8 };
 
-bool tw_anatomy_has_product(const tw_anatomy *anatomy)
+/* The `a & b` of a term popcount(a & b) whose totals fit 32 bits, or NULL. */
+static const tw_node *find_common_bits(const tw_group *g, const tw_node *term)
+{
+    if (!tw_node_applies(term, TW_OP_POPCOUNT) || term->type != TW_I64 ||
+        tw_axes_volume(g->extents, g->reduced) > INT32_MAX / 64)
+        return NULL;
+    const tw_node *both = &g->nodes[term->args[0]];
+    while (both->kind == TW_NODE_STAGE && tw_shift_is_zero(&g->shifts[both->which]))
+        both = &g->nodes[both->args[0]];
+    return tw_node_applies(both, TW_OP_BIT_AND) && tw_types[both->type].size == 8 ? both : NULL;
+}
+
+const tw_node *tw_anatomy_product(const tw_anatomy *anatomy)
 {
     const tw_group *g = anatomy->group;
     const tw_node *term = &g->nodes[anatomy->root];
-    return g->term != TW_NONE && g->reducer == TW_OP_ADD && term->kind == TW_NODE_APPLY &&
-           term->op == TW_OP_MUL && tw_types[term->type].part == TW_F64;
+    if (g->term == TW_NONE || g->reducer != TW_OP_ADD)
+        return NULL;
+    if (tw_node_applies(term, TW_OP_MUL) && tw_types[term->type].part == TW_F64)
+        return term;
+    return anatomy->target->gpu.primitives & TW_HAS_MMA_BITS ? find_common_bits(g, term) : NULL;
 }
 
 int tw_access_pack(const tw_group *g, const tw_access *a, int axis, int64_t length)
@@ -62,7 +78,7 @@ static void deal_products(tw_block_shape *shape)
     columns->repeats *= 2;
     shape->totals.lines[TW_SUM_LINE].lanes = 1;
 
-    const int *args = g->nodes[g->term].args;
+    const int *args = tw_anatomy_product(shape->tiling.anatomy)->args;
     bool is_swapped = (g->nodes[args[0]].uses & tw_line_axes(&lines[TW_ROW_LINE])) ||
                       (g->nodes[args[1]].uses & tw_line_axes(columns));
     shape->factors[TW_COLUMN_LINE] = args[is_swapped];

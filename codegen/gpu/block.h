@@ -78,8 +78,8 @@ bool tw_schedule_can_roll(const tw_group *group, const tw_schedule *schedule);
 /* The other half. */
 void tw_block_share(tw_block_shape *shape);
 
-/* Whether tensor cores could sum this group. */
-bool tw_anatomy_has_product(const tw_anatomy *anatomy);
+/* The node whose two operands tensor cores could multiply to sum this group, or NULL. */
+const tw_node *tw_anatomy_product(const tw_anatomy *anatomy);
 
 /* How many elements along `axis` of an access can be taken as one, in tiles of that length. */
 int tw_access_pack(const tw_group *group, const tw_access *access, int axis, int64_t length);

@@ -40,8 +40,9 @@ static tw_status check_knobs(const tw_anatomy *anatomy, const tw_schedule *s, tw
         return tw_schedule_refuse(err, "this GPU cannot stream or prefetch");
     if (s->mma && !((s->mma == 4 || s->mma == 8 || s->mma == 16) && (primitives & s->mma)))
         return tw_schedule_refuse(err, "this GPU has no tensor-core product of that depth");
-    if (s->mma && !tw_anatomy_has_product(anatomy))
-        return tw_schedule_refuse(err, "tensor cores only sum products of f64 or c128");
+    if (s->mma && !tw_anatomy_product(anatomy))
+        return tw_schedule_refuse(
+            err, "tensor cores only sum products of f64 or c128, or on some GPUs common bits");
     return TW_OK;
 }
 

@@ -52,10 +52,11 @@ static void add_to_fragment(const summing *s, const tw_spot *spot, int line, fra
     tw_thread *t = s->t;
     int node = t->shape->factors[line];
     tw_bundle value = tw_formula_evaluate(&t->staged, &spot->frame, node, (tw_bundle){0});
-    tw_id zero = tw_ir_constant(t->ir, (tw_value){.type = TW_F64}),
+    tw_type type = tw_type_is_integer(t->group->nodes[node].type) ? TW_U64 : TW_F64;
+    tw_id zero = tw_ir_constant(t->ir, (tw_value){.type = type}),
           counts = spot->counts[TW_SUM_LINE];
     for (int part = 0; part < (value.imag && !tw_node_is_widened(t->group, node) ? 2 : 1); part++) {
-        tw_id id = part ? value.imag[0] : value.real[0];
+        tw_id id = tw_ir_convert(t->ir, part ? value.imag[0] : value.real[0], type);
         f->values[part][f->count[part]++] =
             counts == tw_ir_int(t->ir, 1) ? id : tw_ir_select(t->ir, counts, id, zero);
     }

@@ -190,6 +190,23 @@ TW_INLINE void tw_mma(f64 &c0, f64 &c1, f64 &c2, f64 &c3, const f64 (&a)[K / 2],
                      : "d"(a[i]), "d"(b[i / 2]));
 #endif
 }
+
+/* Likewise where a product is the number of bits that two words have in common, and the totals stay
+ * below 2^31. The hardware takes 256 bits of a row; any order will do that both factors share. */
+template <int K>
+TW_INLINE void tw_mma(i64 &c0, i64 &c1, i64 &c2, i64 &c3, const u64 (&a)[K / 2],
+                      const u64 (&b)[K / 4])
+{
+    i32 c[4] = {(i32)c0, (i32)c1, (i32)c2, (i32)c3};
+#pragma unroll
+    for (int i = 0; i < K / 4; i++)
+        asm volatile("mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.and.popc "
+                     "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+                     : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])
+                     : "r"((u32)a[2 * i]), "r"((u32)a[2 * i + 1]), "r"((u32)(a[2 * i] >> 32)),
+                       "r"((u32)(a[2 * i + 1] >> 32)), "r"((u32)b[i]), "r"((u32)(b[i] >> 32)));
+    c0 = c[0], c1 = c[1], c2 = c[2], c3 = c[3];
+}
 #endif
 
 #define TW_ROLLED _Pragma("unroll 1")

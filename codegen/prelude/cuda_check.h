@@ -72,19 +72,22 @@ template <int WAY> TW_INLINE void tw_move(f64 *out, const f64 *in)
 }
 
 /* Warp w makes rows 16 w onwards of C + A B. All three lie in `in` by rows, 1024 elements apart. */
-template <int K> TW_INLINE void tw_product(f64 *out, const f64 *in)
+template <int K, class Total = f64, class Factor = f64>
+TW_INLINE void tw_product(f64 *out, const f64 *in)
 {
     int g = tw_thread() % 32 / 4, t = tw_thread() % 4, row = tw_thread() / 32 * 16 + g;
-    f64 a[K / 2], b[K / 4], c[4];
+    const Factor *factors = (const Factor *)in;
+    Factor a[K / 2], b[K / 4];
+    Total c[4];
     for (int i = 0; i < 4; i++)
-        c[i] = tw_load<1>(in + (row + 8 * (i / 2)) * 8 + 2 * t + i % 2).at[0];
+        c[i] = (Total)tw_load<1>(in + (row + 8 * (i / 2)) * 8 + 2 * t + i % 2).at[0];
     for (int i = 0; i < K / 2; i++)
-        a[i] = tw_load<1>(in + 1024 + (row + 8 * (i % 2)) * K + t + 4 * (i / 2)).at[0];
+        a[i] = tw_load<1>(factors + 1024 + (row + 8 * (i % 2)) * K + t + 4 * (i / 2)).at[0];
     for (int i = 0; i < K / 4; i++)
-        b[i] = tw_load<1>(in + 2048 + (t + 4 * i) * 8 + g).at[0];
+        b[i] = tw_load<1>(factors + 2048 + (t + 4 * i) * 8 + g).at[0];
     tw_mma<K>(c[0], c[1], c[2], c[3], a, b);
     for (int i = 0; i < 4; i++)
-        tw_store<1>(out + (row + 8 * (i / 2)) * 8 + 2 * t + i % 2, tw_pack<f64, 1>{{c[i]}});
+        tw_store<1>(out + (row + 8 * (i / 2)) * 8 + 2 * t + i % 2, tw_pack<f64, 1>{{(f64)c[i]}});
 }
 
 // clang-format off
@@ -112,4 +115,7 @@ TW_KERNEL(THREADS) tw_check_mma8(f64 *out, const f64 *in) { tw_product<8>(out, i
 #endif
 #ifdef CHECK_mma16
 TW_KERNEL(THREADS) tw_check_mma16(f64 *out, const f64 *in) { tw_product<16>(out, in); }
+#endif
+#ifdef CHECK_bits
+TW_KERNEL(THREADS) tw_check_bits(f64 *out, const f64 *in) { tw_product<8, i64, u64>(out, in); }
 #endif

@@ -55,6 +55,24 @@ static bool product_agrees(const check *c, const double *in, const double *out)
     return true;
 }
 
+static bool count_agrees(const check *c, const double *in, const double *out)
+{
+    enum { DEPTH = 8 };
+    (void)c;
+    for (int i = 0; i < THREADS / TW_WARP * 16 * 8; i++) {
+        double sum = floor(in[i]);
+        for (int k = 0; k < DEPTH; k++) {
+            uint64_t a, b;
+            memcpy(&a, &in[STRETCH + i / 8 * DEPTH + k], sizeof a);
+            memcpy(&b, &in[2 * STRETCH + k * 8 + i % 8], sizeof b);
+            sum += __builtin_popcountll(a & b);
+        }
+        if (out[i] != sum)
+            return false;
+    }
+    return true;
+}
+
 static const check checks[] = {
     {"plain", 0, move_agrees},
     {"packs", TW_HAS_PACKS, move_agrees},
@@ -65,6 +83,7 @@ static const check checks[] = {
     {"mma4", TW_HAS_MMA_4, product_agrees},
     {"mma8", TW_HAS_MMA_8, product_agrees},
     {"mma16", TW_HAS_MMA_16, product_agrees},
+    {"bits", TW_HAS_MMA_BITS, count_agrees},
 };
 
 void tw_selfcheck_name(int primitives, tw_text *names)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-PRIMITIVES = ["packs", "copy", "exchange", "stream", "prefetch", "mma4", "mma8", "mma16"]
+PRIMITIVES = ["packs", "copy", "exchange", "stream", "prefetch", "mma4", "mma8", "mma16", "bits"]
 
 
 @pytest.fixture

@@ -13,7 +13,9 @@ typedef enum {
     EMU_PACKS_BIT = 128,
     EMU_LOAD_BIT = 256,
     EMU_STORE_BIT = 512,
-    EMU_BARRIER_BIT = 1024
+    EMU_BARRIER_BIT = 1024,
+    EMU_BITS_BIT =
+        2048 /* in the depth of an mma, it makes each term the common bits of two words */
 } emu_primitive;
 
 typedef enum {

@@ -159,6 +159,20 @@ void tw_mma(f64 &c0, f64 &c1, f64 &c2, f64 &c3, const f64 (&a)[K / 2], const f64
     c0 = c[0], c1 = c[1], c2 = c[2], c3 = c[3];
 }
 
+template <int K>
+void tw_mma(i64 &c0, i64 &c1, i64 &c2, i64 &c3, const u64 (&a)[K / 2], const u64 (&b)[K / 4],
+            EMU_LINE)
+{
+    static_assert((K == 4 || K == 8 || K == 16) && __CUDA_ARCH__ >= 800, "no such mma");
+    EMU_USES(K ? EMU_BITS_BIT : 0);
+    f64 c[4] = {0}, words[K / 2 + K / 4];
+    __builtin_memcpy(words, a, sizeof a);
+    __builtin_memcpy(words + K / 2, b, sizeof b);
+    emu_runtime.mma(c, words, words + K / 2, K | EMU_BITS_BIT, line);
+    c0 = (i32)(c0 + (i64)c[0]), c1 = (i32)(c1 + (i64)c[1]);
+    c2 = (i32)(c2 + (i64)c[2]), c3 = (i32)(c3 + (i64)c[3]);
+}
+
 /* CUDA's built-ins */
 
 #define EMU_ROUNDED(name, sign)                                                                    \
@@ -179,8 +193,6 @@ EMU_ROUNDED(div, /)
 #define __double_as_longlong(x) __builtin_bit_cast(i64, (f64)(x))
 #define __int_as_float(x) __builtin_bit_cast(f32, (i32)(x))
 #define __float_as_int(x) __builtin_bit_cast(i32, (f32)(x))
-#define __popcll emu_count_bits
-#define __popc(x) emu_count_bits((u32)(x))
 #define isnan __builtin_isnan
 #define isinf(x) (__builtin_isinf(x) != 0)
 #define isfinite __builtin_isfinite
@@ -188,6 +200,15 @@ EMU_ROUNDED(div, /)
 
 /* The builtin may call libgcc, which kernels are not linked with. */
 inline int emu_count_bits(u64 bits)
+{
+    int count = 0;
+    for (; bits; bits &= bits - 1)
+        count++;
+    return count;
+}
+
+/* The compiler's own may call a library, which kernels are not linked with. */
+inline int __popcll(u64 bits)
 {
     int count = 0;
     for (; bits; bits &= bits - 1)

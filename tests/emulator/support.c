@@ -38,8 +38,8 @@ int64_t emu_setting_number(const char *name, int64_t otherwise)
 int emu_setting_primitives(const char *name)
 {
     /* In the order of emu_primitive's bits. */
-    static const char *const names[] = {"exchange", "copy",  "mma4", "mma8",  "mma16",  "stream",
-                                        "prefetch", "packs", "load", "store", "barrier"};
+    static const char *const names[] = {"exchange", "copy",  "mma4", "mma8",  "mma16",   "stream",
+                                        "prefetch", "packs", "load", "store", "barrier", "bits"};
     int set = 0;
     for (const char *at = emu_setting(name); at && *at; at += *at == ',') {
         size_t length = strcspn(at, ",");

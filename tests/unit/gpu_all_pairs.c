@@ -45,6 +45,32 @@ static void sums_agree_with_the_evaluator(void **state)
     }
 }
 
+/* The arrays hold small integers, so the formula spreads them over all the bits of a word. */
+static void tensor_cores_count_common_bits(void **state)
+{
+    (void)state;
+    int on_tensor_cores = 0;
+    if (!(tw_device_target(test_gpu())->gpu.primitives & TW_HAS_MMA_BITS))
+        skip();
+    for (int k = 0; k < (test_is_long() ? 8 : 1); k++) {
+        tw_text spec = {0}, text = {0};
+        test_problem p;
+        tw_text_format(
+            &spec,
+            "tensors:\n  a: i64[%d,43]\n  b: i64[131,43]\n  n: i64[%d,131]\nequations: |\n"
+            "  n[i,j] = sum[w](popcount(a[i,w] * 987654321987654321 & b[j,w] * "
+            "1234567891234567891))\n",
+            150 + k, 150 + k);
+        test_problem_open(&p, tw_text_string(&spec));
+        test_agreement_check(&p, (uint64_t)k, 0, &text);
+        on_tensor_cores += strstr(tw_text_string(&text), " mma=") != NULL;
+        test_problem_close(&p);
+        tw_text_release(&text);
+        tw_text_release(&spec);
+    }
+    assert_true(on_tensor_cores > 0);
+}
+
 static const emu_report *sample(test_problem *p)
 {
     tw_error err;
@@ -142,6 +168,7 @@ static void an_uneven_sum_is_not_rolled(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(sums_agree_with_the_evaluator),
+                                       cmocka_unit_test(tensor_cores_count_common_bits),
                                        cmocka_unit_test(blocks_load_each_source_once),
                                        cmocka_unit_test(a_window_loads_only_its_sources),
                                        cmocka_unit_test(an_uneven_sum_is_not_rolled)};

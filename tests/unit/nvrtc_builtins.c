@@ -11,7 +11,7 @@ static const struct {
 } files[] = {
     {"#define THREADS 64\n#define ROUNDS 5\n#define CHECK_packs\n#define CHECK_copy\n"
      "#define CHECK_exchange\n#define CHECK_stream\n#define CHECK_prefetch\n#define CHECK_mma4\n"
-     "#define CHECK_mma8\n#define CHECK_mma16\n",
+     "#define CHECK_mma8\n#define CHECK_mma16\n#define CHECK_bits\n",
      tw_prelude_cuda_check},
     {"#define THREADS 256\n#define CHAINS 8\n#define UNROLL 32\n#define BLOCK_BYTES 16384\n"
      "#define WIDTH 2\n#define DEPTHS 28\n",

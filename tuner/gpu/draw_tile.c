@@ -71,12 +71,13 @@ static void grow_tile(tw_space *space, tw_axes axes, int64_t room, tw_schedule *
 static void find_sides(const tw_anatomy *anatomy, tw_axes sides[2])
 {
     const tw_group *g = anatomy->group;
-    const tw_node *root = &g->nodes[anatomy->root];
+    const tw_node *product = tw_anatomy_product(anatomy);
+    const tw_node *root = product ? product : &g->nodes[anatomy->root];
     tw_axes uses[2] = {0, 0};
     if (root->kind == TW_NODE_APPLY && root->args[1] != TW_NONE)
         for (int i = 0; i < 2; i++)
             uses[i] = g->nodes[root->args[i]].uses;
-    for (int i = 0; !tw_anatomy_has_product(anatomy) && anatomy->stage_count > 1 && i < 2; i++)
+    for (int i = 0; !product && anatomy->stage_count > 1 && i < 2; i++)
         uses[i] = anatomy->stages[i].axes;
     for (int i = 0; i < 2; i++)
         sides[i] = g->parallel & uses[i] & ~uses[!i];
@@ -87,8 +88,8 @@ static int pick_depth(tw_space *space)
     int depth = TW_PICK(space, 4, 4, 8, 8, 16), primitives = space->anatomy.target->gpu.primitives;
     while (depth >= 4 && !(primitives & depth))
         depth /= 2;
-    return depth >= 4 && tw_anatomy_has_product(&space->anatomy) && tw_space_below(space, 8) ? depth
-                                                                                             : 0;
+    return depth >= 4 && tw_anatomy_product(&space->anatomy) && tw_space_below(space, 8) ? depth
+                                                                                         : 0;
 }
 
 /* An outer product in each thread's registers, or in each warp's. */
