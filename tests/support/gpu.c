@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/numbers.h"
+
 static tw_device *device;
 
 void test_gpu_use(void)
@@ -170,5 +172,25 @@ const emu_report *test_gpu_sample(test_problem *problem, int blocks)
     assert_string_equal(hooks->fault(), "");
     for (int id = 0; id < problem->count; id++)
         tw_device_free(device, data[id]);
+    return report;
+}
+
+const emu_report *test_gpu_sample_kernel(const tw_kernel *kernel, int blocks, int count,
+                                         size_t bytes)
+{
+    const emu_hooks *hooks = emu_find();
+    void *memory[count + 1], *buffers[count + 1];
+    tw_error err;
+    bytes = (size_t)tw_round_up((int64_t)bytes, TW_DEVICE_ALIGNMENT);
+    hooks->start_counting(blocks, 1);
+    for (int b = 0; b <= count; b++) {
+        test_require(tw_device_allocate(device, 2 * bytes, "a test", &memory[b], &err), &err);
+        buffers[b] = (char *)memory[b] + bytes;
+    }
+    test_require(tw_kernel_launch(kernel, buffers, buffers[count], NULL, &err), &err);
+    const emu_report *report = hooks->stop_counting();
+    assert_string_equal(hooks->fault(), "");
+    for (int b = 0; b <= count; b++)
+        tw_device_free(device, memory[b]);
     return report;
 }

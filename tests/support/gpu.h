@@ -2,6 +2,7 @@
 #ifndef TESTS_SUPPORT_GPU_H
 #define TESTS_SUPPORT_GPU_H
 
+#include "runtime/kernel.h"
 #include "tests/emulator/hooks.h"
 #include "tests/support/problem.h"
 
@@ -37,5 +38,9 @@ tw_status test_gpu_try_running(test_problem *problem, tw_error *cause);
  * arrays need no memory, but for a scalar that counts passes, and their strides must be positive.
  */
 const emu_report *test_gpu_sample(test_problem *problem, int blocks);
+
+/* Likewise for one kernel, whose `count` buffers get that many bytes on either side. */
+const emu_report *test_gpu_sample_kernel(const tw_kernel *kernel, int blocks, int count,
+                                         size_t bytes);
 
 #endif

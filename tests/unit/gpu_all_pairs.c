@@ -71,16 +71,6 @@ static void tensor_cores_count_common_bits(void **state)
     assert_true(on_tensor_cores > 0);
 }
 
-static const emu_report *sample(test_problem *p)
-{
-    tw_error err;
-    test_require(test_problem_plan(p, &(tw_settings){.untuned = true}, &err), &err);
-    setenv("TILEWRIGHT_EMULATOR_COUNTED", "tw_main", 1);
-    const emu_report *report = test_gpu_sample(p, 2);
-    unsetenv("TILEWRIGHT_EMULATOR_COUNTED");
-    return report;
-}
-
 static const tw_compiled_step *find_sum(const tw_executable *e)
 {
     for (const tw_compiled_step *step = e->kernels; step < e->kernels + e->kernel_count; step++)
@@ -88,6 +78,19 @@ static const tw_compiled_step *find_sum(const tw_executable *e)
             return step;
     fail_msg("no kernel is a sum over pairs");
     return NULL;
+}
+
+static const emu_report *sample(test_problem *p)
+{
+    tw_error err;
+    test_require(test_problem_plan(p, &(tw_settings){.untuned = true}, &err), &err);
+    test_require(tw_executable_load(p->executable, &err), &err);
+    const tw_compiled_step *step = find_sum(p->executable);
+    setenv("TILEWRIGHT_EMULATOR_COUNTED", "tw_main", 1);
+    const emu_report *report =
+        test_gpu_sample_kernel(step->kernel, 2, step->problem.group->buffer_count, 64 << 20);
+    unsetenv("TILEWRIGHT_EMULATOR_COUNTED");
+    return report;
 }
 
 /* What a block loads if it takes each of its sources once. A target is loaded by each warp that

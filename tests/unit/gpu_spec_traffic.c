@@ -9,26 +9,6 @@
 
 enum { SAMPLE = 12, LEAST_PERCENT = 90, LARGE_BYTES = 1 << 20 };
 
-/* Counts a launch whose buffers have room for that many bytes on either side of their pointers. */
-static const emu_report *sample(const tw_kernel *kernel, int count, size_t bytes)
-{
-    const emu_hooks *hooks = emu_find();
-    void *memory[count + 1], *buffers[count + 1];
-    tw_error err;
-    bytes = (size_t)tw_round_up((int64_t)bytes, TW_DEVICE_ALIGNMENT);
-    hooks->start_counting(SAMPLE, 1);
-    for (int b = 0; b <= count; b++) {
-        test_require(tw_device_allocate(test_gpu(), 2 * bytes, "a test", &memory[b], &err), &err);
-        buffers[b] = (char *)memory[b] + bytes;
-    }
-    test_require(tw_kernel_launch(kernel, buffers, buffers[count], NULL, &err), &err);
-    const emu_report *report = hooks->stop_counting();
-    assert_string_equal(hooks->fault(), "");
-    for (int b = 0; b <= count; b++)
-        tw_device_free(test_gpu(), memory[b]);
-    return report;
-}
-
 static double percent(emu_use use)
 {
     return use.sectors ? 100.0 * (double)use.bytes / (TW_SECTOR_BYTES * (double)use.sectors) : 100;
@@ -76,8 +56,9 @@ static bool check_leap(const tw_executable *e, const tw_compiled_leap *c)
     for (int f = 0; f < c->leap.field_count; f++)
         components += tw_leap_moves(&c->leap.fields[f]) ? c->leap.fields[f].components : 0;
     print_message("  %d passes a launch", c->schedule.depth);
-    return judge(sample(c->kernel, c->leap.call.group.buffer_count, find_room(e)), true,
-                 (double)shape.points * components * tw_types[c->leap.type].size);
+    return judge(
+        test_gpu_sample_kernel(c->kernel, SAMPLE, c->leap.call.group.buffer_count, find_room(e)),
+        true, (double)shape.points * components * tw_types[c->leap.type].size);
 }
 
 /* Returns how many kernels miss. */
@@ -98,7 +79,8 @@ static int check(const char *file, const char *kernel)
             continue;
         counted++;
         print_message("  kernel %d", (int)(step - e->kernels));
-        missed += !judge(sample(step->kernel, step->problem.group->buffer_count, find_room(e)),
+        missed += !judge(test_gpu_sample_kernel(step->kernel, SAMPLE,
+                                                step->problem.group->buffer_count, find_room(e)),
                          written >= LARGE_BYTES, predict(step));
     }
     for (int s = 0; s < e->plan.step_count; s++)
