@@ -45,30 +45,43 @@ static void sums_agree_with_the_evaluator(void **state)
     }
 }
 
+static bool uses_tensor_cores(const char *spec, uint64_t seed)
+{
+    test_problem p;
+    tw_error err;
+    test_problem_open(&p, spec);
+    test_require(test_problem_plan(&p, &(tw_settings){.seed = seed, .untuned = true}, &err), &err);
+    bool uses = p.executable->kernels[0].schedule.mma;
+    test_problem_close(&p);
+    return uses;
+}
+
 /* The arrays hold small integers, so the formula spreads them over all the bits of a word. */
 static void tensor_cores_count_common_bits(void **state)
 {
     (void)state;
-    int on_tensor_cores = 0;
+    static const char spec[] =
+        "tensors:\n  a: i64[37,43]\n  b: i64[29,43]\n  n: i64[37,29]\nequations: |\n  n[i,j] = "
+        "sum[w](popcount(a[i,w] * 987654321987654321 & b[j,w] * 1234567891234567891))\n";
     if (!(tw_device_target(test_gpu())->gpu.primitives & TW_HAS_MMA_BITS))
         skip();
-    for (int k = 0; k < (test_is_long() ? 8 : 1); k++) {
-        tw_text spec = {0}, text = {0};
+    int left = test_is_long() ? 12 : 1;
+    for (uint64_t seed = 1; left && seed < 100; seed++) {
+        tw_text text = {0};
         test_problem p;
-        tw_text_format(
-            &spec,
-            "tensors:\n  a: i64[%d,43]\n  b: i64[131,43]\n  n: i64[%d,131]\nequations: |\n"
-            "  n[i,j] = sum[w](popcount(a[i,w] * 987654321987654321 & b[j,w] * "
-            "1234567891234567891))\n",
-            150 + k, 150 + k);
-        test_problem_open(&p, tw_text_string(&spec));
-        test_agreement_check(&p, (uint64_t)k, 0, &text);
-        on_tensor_cores += strstr(tw_text_string(&text), " mma=") != NULL;
+        if (!uses_tensor_cores(spec, seed))
+            continue;
+        test_problem_open(&p, spec);
+        test_agreement_check(&p, seed, 0, &text);
         test_problem_close(&p);
         tw_text_release(&text);
-        tw_text_release(&spec);
+        left--;
     }
-    assert_true(on_tensor_cores > 0);
+    assert_int_equal(left, 0);
+    assert_true(!test_is_long() ||
+                uses_tensor_cores("tensors:\n  a: u64[4000,40]\n  n: i64[4000,4000]\nequations: "
+                                  "n[i,j] = sum[w](popcount(a[i,w] & a[j,w]))\n",
+                                  0));
 }
 
 static const tw_compiled_step *find_sum(const tw_executable *e)
