@@ -131,8 +131,8 @@ int tw_fault_split(tw_builder *b, int fault, tw_axes told, int **parts);
 
 /* suspicion.c */
 
-/* `fault` is that of a subscript's check. Puts it under a truth that is cheaper to find, if any. */
-int tw_fault_if_suspect(tw_builder *b, const tw_form *subscript, const tw_check *check, int fault);
+/* A cheap truth that holds if low <= form < high fails anywhere; or TW_NONE. */
+int tw_form_suspicion(tw_builder *b, const tw_form *form, int64_t low, int64_t high);
 
 /* A truth that is the same at all points, and without which the fault is 0; or TW_NONE. */
 int tw_fault_suspicion(tw_builder *b, int fault);

@@ -32,12 +32,12 @@ static bool follow(const tw_expr *subscript, stand_in *at)
     return true;
 }
 
-static bool settle(search *s, stand_in at, tw_location where, const char *verb,
-                   const tw_tensor *tensor, int axis)
+static bool settle(search *s, stand_in at, tw_location where, const char *verb, const char *name,
+                   int axis, int64_t extent)
 {
-    int64_t last = tensor->extents[axis] - 1, size = at.scale < 0 ? -at.scale : at.scale;
+    int64_t last = extent - 1, size = at.scale < 0 ? -at.scale : at.scale;
     int64_t below = at.scale < 0 ? last - at.shift : at.shift;
-    *s->found = (tw_confinement){{where, NULL, tensor->name, verb, axis, true, 0, last + 1},
+    *s->found = (tw_confinement){{where, NULL, name, verb, axis, true, 0, last + 1},
                                  at.scale,
                                  at.shift,
                                  -tw_divide_down(below, size),
@@ -68,11 +68,14 @@ static bool look_in(search *s, const tw_expr *expr, stand_in from)
         stand_in at = from;
         bool follows = (is_read || expr->op == TW_OP_TEMPORARY) && follow(expr->args[i], &at);
         if (follows && is_read)
-            return settle(s, at, expr->where, "read", expr->tensor, i);
-        if (follows)
-            at.index = expr->stage->indices[i];
-        if (look_in(s, follows ? expr->stage->value : expr->args[i], at))
+            return settle(s, at, expr->where, "read", expr->tensor->name, i, expr->tensor->extents[i]);
+        stand_in within = {follows ? expr->stage->indices[i] : at.index, at.scale, at.shift};
+        if (look_in(s, follows ? expr->stage->value : expr->args[i], within))
             return true;
+        int64_t first, extent;
+        if (follows && expr->stage->bounded && tw_index_range(within.index, &first, &extent) &&
+            first == 0)
+            return settle(s, at, expr->where, "read", expr->stage->name, i, extent);
     }
     return false;
 }
@@ -87,7 +90,7 @@ bool tw_confinement_find(const tw_body *body, const tw_index *index, tw_confinem
     for (int i = 0; writer && i < writer->target->rank; i++) {
         stand_in at = itself;
         if (follow(writer->subscripts[i], &at))
-            return settle(&s, at, writer->where, "written", writer->target, i);
+            return settle(&s, at, writer->where, "written", writer->target->name, i, writer->target->extents[i]);
         if (look_in(&s, writer->subscripts[i], itself))
             return true;
     }

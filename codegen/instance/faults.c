@@ -43,8 +43,8 @@ int tw_fault_outside(tw_builder *b, tw_check check, const tw_form *subscript)
         return TW_NONE;
     check.has_range = true;
     int truth = tw_form_test(b, subscript, check.low, check.high);
-    return tw_fault_if_suspect(b, subscript, &check,
-                               tw_fault_of(b, check, truth, tw_form_node(b, subscript)));
+    int fault = tw_fault_of(b, check, truth, tw_form_node(b, subscript));
+    return tw_fault_if(b, tw_form_suspicion(b, subscript, check.low, check.high), fault);
 }
 
 /* The axes of the innermost loop that computing a node needs. */

@@ -21,25 +21,25 @@ static const tw_node *find_source(const tw_builder *b, const tw_form *subscript)
     return node->kind == TW_NODE_GATHER && tw_type_is_integer(node->type) ? node : NULL;
 }
 
-int tw_fault_if_suspect(tw_builder *b, const tw_form *subscript, const tw_check *check, int fault)
+int tw_form_suspicion(tw_builder *b, const tw_form *form, int64_t low, int64_t high)
 {
     tw_group *g = &b->graph->group;
-    const tw_node *source = b->checks && fault != TW_NONE ? find_source(b, subscript) : NULL;
+    const tw_node *source = b->checks ? find_source(b, form) : NULL;
     if (!source || !(source->uses & g->ragged) || g->axis_count > TW_MAX_AXES - SPARE_AXES)
-        return fault;
+        return TW_NONE;
     tw_access all = {source->which, g->buffers[source->which].low, {0}};
     int64_t count = g->buffers[all.buffer].high - all.offset;
     if (count < 2 || count / MOST_UNREAD > tw_axes_volume(g->extents, source->uses))
-        return fault;
+        return TW_NONE;
     tw_axes over = 0;
     all.strides[tw_axis_add(b, count, &over)] = 1;
     int element = tw_graph_cast(b->graph, tw_graph_read(b->graph, &all), TW_I64);
-    int is_within = tw_form_test(b, tw_form_of_node(b, element), check->low - subscript->constant,
-                                 check->high - subscript->constant);
+    int is_within =
+        tw_form_test(b, tw_form_of_node(b, element), low - form->constant, high - form->constant);
     if (is_within == TW_NONE)
-        return fault;
-    int strays = tw_make(b, TW_OP_NOT, TW_I64, is_within, TW_NONE);
-    return tw_fault_if(b, tw_graph_reduce(b->graph, TW_OP_MAX, over, strays), fault);
+        return TW_NONE;
+    return tw_graph_reduce(b->graph, TW_OP_MAX, over,
+                           tw_make(b, TW_OP_NOT, TW_I64, is_within, TW_NONE));
 }
 
 int tw_fault_suspicion(tw_builder *b, int fault)

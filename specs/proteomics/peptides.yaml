@@ -28,4 +28,4 @@ kernels:
   search: |
     score[s,p] = sum[first[p] <= f < first[p+1]](intensity[s, bin[f]]) for 0 <= p < P
     best[s] = argmax[low[s] <= p < high[s]](score[s,p])
-    best_score[s] = max[low[s] <= p < high[s]](score[s,p])
+    best_score[s] = if(best[s] >= 0, score[s, best[s]], -inf)

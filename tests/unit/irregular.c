@@ -54,7 +54,7 @@ static const char *const cases[] = {
     "place[i] = argmin[first[i//4] <= p < first[i//4 + 3]](x[p] - y[p]*r[i])",
     /* Subscripts that mostly lie near each other. */
     "V[i,j] = sum[0 <= k < 9 where x[k] > 0](A[i//2 + k, i32(0.7*j + abs(y[k]))])",
-    "A[i,j] = sum[0 <= k < 9](s[i32(3.0*j + 9*x[j] + 300*i + k)])",
+    "A[i,j] = sum[0 <= k < 9](s[i32(3.0*j + 9*r[j] + 300*i + k)])",
     /* Masks that leave out whole vectors. */
     "r[i] = sum[j where j != i and A[i,j] + B[i,j] > 5](sqrt(A[i,j]^2) + sqrt(B[j,i]^2))",
     "G[i,k] = sum[j where j != i](A[i,j]*B[j,k])",
