@@ -68,7 +68,8 @@ static bool look_in(search *s, const tw_expr *expr, stand_in from)
         stand_in at = from;
         bool follows = (is_read || expr->op == TW_OP_TEMPORARY) && follow(expr->args[i], &at);
         if (follows && is_read)
-            return settle(s, at, expr->where, "read", expr->tensor->name, i, expr->tensor->extents[i]);
+            return settle(s, at, expr->where, "read", expr->tensor->name, i,
+                          expr->tensor->extents[i]);
         stand_in within = {follows ? expr->stage->indices[i] : at.index, at.scale, at.shift};
         if (look_in(s, follows ? expr->stage->value : expr->args[i], within))
             return true;
@@ -90,7 +91,8 @@ bool tw_confinement_find(const tw_body *body, const tw_index *index, tw_confinem
     for (int i = 0; writer && i < writer->target->rank; i++) {
         stand_in at = itself;
         if (follow(writer->subscripts[i], &at))
-            return settle(&s, at, writer->where, "written", writer->target->name, i, writer->target->extents[i]);
+            return settle(&s, at, writer->where, "written", writer->target->name, i,
+                          writer->target->extents[i]);
         if (look_in(&s, writer->subscripts[i], itself))
             return true;
     }

@@ -120,7 +120,8 @@ static void confine(tw_builder *b, tw_axis_range *r, const tw_confinement *c)
     culprit = tw_make_by(b, TW_OP_ADD, tw_make_by(b, TW_OP_MUL, culprit, c->scale), c->shift);
     int fault = tw_fault_of(b, c->check, is_fine, culprit);
     int below = tw_form_suspicion(b, tightest(b, r, LOWS), first, end + 1);
-    int above = below == TW_NONE ? TW_NONE : tw_form_suspicion(b, tightest(b, r, HIGHS), first, end + 1);
+    int above =
+        below == TW_NONE ? TW_NONE : tw_form_suspicion(b, tightest(b, r, HIGHS), first, end + 1);
     if (above != TW_NONE)
         fault = tw_fault_if(b, tw_make(b, TW_OP_OR, TW_I64, below, above), fault);
     r->fault = tw_fault_join(b, r->fault, fault);

@@ -17,7 +17,8 @@ tw_domain tw_domain_enter(tw_builder *b, const tw_scope *s, const tw_index *cons
         tw_axis_range *range = &domain.ranges[domain.count];
         tw_body limits = {0}; /* of the next range, which are worked out even so */
         if (!is_reached)
-            limits = (tw_body){.exprs = {indices[domain.count + 1]->low, indices[domain.count + 1]->high}};
+            limits = (tw_body){
+                .exprs = {indices[domain.count + 1]->low, indices[domain.count + 1]->high}};
         *range =
             tw_range_plan(b, domain.scope, indices[domain.count++], is_reached ? body : &limits);
         if (range->extent == 0)

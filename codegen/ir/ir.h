@@ -48,7 +48,7 @@ typedef enum {
     TW_IR_HALF,      /* half a vector from there: above the lower half of args[1], or twice */
     TW_IR_ELEMENTS,  /* never placed: asks for those at list[lane] from there; see `answer` */
     TW_IR_HOLD,      /* args[0], put in a register where a load would be */
-    TW_IR_NEARBY,    /* a gather that first tries the elements around a lane of args[2] */
+    TW_IR_NEARBY,    /* a gather, tried first around args[2]; `list` bounds the buffer */
     TW_IR_GATHER,    /* the lanes in `mask`, from the offsets args[1] after there */
     TW_IR_SHUFFLE,   /* list[lane] picks from the lanes of args[0], then those of args[1] */
     TW_IR_PERMUTE,   /* the integers args[1], which are as wide, pick from the lanes of args[0] */
