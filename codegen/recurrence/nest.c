@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "codegen/anatomy.h"
 #include "codegen/formula_walk.h"
+#include "codegen/ir/integers.h"
 #include "codegen/ir/print.h"
 #include "codegen/loops.h"
 #include "codegen/recurrence/recurrence.h"
@@ -95,6 +96,17 @@ static void assign(const builder *b, struct holding *held, tw_bundle values)
     }
 }
 
+/* Integer arithmetic is in 64 bits, but a count that is kept in 32 need not widen in every pass. */
+static void narrow_counts(const builder *b, tw_bundle values)
+{
+    for (int v = 0; v < b->frame.vector_count; v++) {
+        const tw_ir_node *node = b->ir->nodes[values.real[v]];
+        if (node->code == TW_IR_CONVERT && node->type == TW_I32 &&
+            b->ir->nodes[node->args[0]]->type == TW_I64)
+            values.real[v] = tw_integers_low(b->ir, node->args[0]);
+    }
+}
+
 static void run_kernel(const builder *b, const tw_recurrence_step *step)
 {
     const tw_group *g = &step->group;
@@ -111,6 +123,7 @@ static void run_kernel(const builder *b, const tw_recurrence_step *step)
             spot->values[n] = read_access(b, step, g->nodes[n].which);
     tw_bundle values = tw_bundle_convert(b->ir, tw_walk_evaluate(&walk, spot, g->result),
                                          b->frame.vector_count, g->nodes[g->result].type);
+    narrow_counts(b, values);
     compute_now(b, values);
     if (step->result != TW_NONE)
         assign(b, &b->held[step->result], values);
