@@ -1,6 +1,8 @@
 /* Every node is safe at every point, so a branch only ever saves time. */
 #include "codegen/branches.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
 #include "codegen/components.h"
 #include "codegen/ir/integers.h"
@@ -83,11 +85,10 @@ static int64_t count_work(const tw_walk *w, const tw_spot *at, const int *roots,
 
 /* Tests of positions alone are left to codegen/masks.h. Those that only keep a formula from a
  * singular point, as x != y and r > 0 do, hardly ever fail in a whole vector. */
-static bool may_often_fail(const tw_walk *w, int n)
+static bool is_doubtful(const tw_group *g, int n)
 {
-    const tw_group *g = w->formulas->group;
     const tw_node *node = &g->nodes[n];
-    if (tw_node_applies(node, TW_OP_NE) || (w->given && w->given[n].real))
+    if (tw_node_applies(node, TW_OP_NE))
         return false;
     if (tw_node_applies(node, TW_OP_GT) || tw_node_applies(node, TW_OP_LT)) {
         const tw_node *less = &g->nodes[node->args[node->op == TW_OP_GT]];
@@ -96,13 +97,36 @@ static bool may_often_fail(const tw_walk *w, int n)
             more->kind != TW_NODE_READ)
             return false;
     }
-    bool *live = TW_NEW(w->ir->arena, bool, n + 1), reads = false;
+    bool live[n + 1], reads = false;
+    memset(live, 0, sizeof live);
     tw_graph_mark(g, n, live);
     for (int m = 0; m <= n; m++) {
         int buffer = live[m] ? tw_node_buffer(g, &g->nodes[m]) : TW_NONE;
         reads |= buffer != TW_NONE && !g->buffers[buffer].is_bounded;
     }
     return reads;
+}
+
+static bool may_often_fail(const tw_walk *w, int n)
+{
+    return !(w->given && w->given[n].real) && is_doubtful(w->formulas->group, n);
+}
+
+static bool has_doubtful_part(const tw_group *g, int n, int depth)
+{
+    const tw_node *node = &g->nodes[n];
+    if (tw_node_is_plain_stage(g, node))
+        return has_doubtful_part(g, node->args[0], depth);
+    if (!tw_node_applies(node, TW_OP_AND) || depth == MOST_CONJUNCTS)
+        return is_doubtful(g, n);
+    return has_doubtful_part(g, node->args[0], depth + 1) ||
+           has_doubtful_part(g, node->args[1], depth + 1);
+}
+
+bool tw_group_may_skip_terms(const tw_group *g)
+{
+    int mask = tw_term_mask(g, g->reducer, g->term);
+    return mask != TW_NONE && has_doubtful_part(g, mask, 0);
 }
 
 /* TW_NONE if it is known to hold. */

@@ -29,4 +29,7 @@ tw_bundle tw_branch_select(tw_ir *ir, const tw_branch *branch, tw_bundle yes, tw
 /* The value of a choice between a costly formula and a cheap one; no values for any other. */
 tw_bundle tw_branch_choose(tw_walk *w, tw_spot *at, const tw_node *choice);
 
+/* Whether the group's term has a mask, such as a cutoff, that may often fail in a whole box. */
+bool tw_group_may_skip_terms(const tw_group *group);
+
 #endif

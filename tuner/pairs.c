@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "codegen/branches.h"
 #include "codegen/graph.h"
 #include "tuner/nests.h"
 
@@ -86,6 +87,8 @@ static int64_t count_reals(const pairs *p, tw_axes axes)
 static int64_t count_chains(const pairs *p)
 {
     const tw_group *g = p->group;
+    if (tw_group_may_skip_terms(g)) /* the fewer pairs a box has, the more often none counts */
+        return 1;
     int64_t totals =
         tw_axes_volume(g->extents, p->components) * tw_type_parts(g->nodes[g->term].type);
     int64_t each = totals + WORKING + count_reals(p, p->targets) / 2;

@@ -90,6 +90,19 @@ static void few_targets_leave_lanes_and_threads_to_the_sources(void **state)
     tw_text_release(&text);
 }
 
+static void only_a_cutoff_shortens_the_box(void **state)
+{
+    static const char *const cases[][2] = {
+        {"u[b,i] = sum[j where j != i and r2[b,i,j] < 2](exp(-r2[b,i,j]))", "box=0:16 "},
+        {"u[b,i] = sum[j where r2[b,i,j] > 0](exp(-r2[b,i,j]))", "box=0:64 "}};
+    (void)state;
+    for (int k = 0; k < TW_COUNT(cases); k++) {
+        tw_text text = {0};
+        test_expect_text(describe(4096, 4096, cases[k][0], &text), cases[k][1]);
+        tw_text_release(&text);
+    }
+}
+
 static void work_on_a_source_leaves_the_loop_of_pairs(void **state)
 {
     (void)state;
@@ -144,6 +157,7 @@ int main(void)
         cmocka_unit_test(components_share_their_pair),
         cmocka_unit_test(joined_terms_share_their_factors),
         cmocka_unit_test(few_targets_leave_lanes_and_threads_to_the_sources),
+        cmocka_unit_test(only_a_cutoff_shortens_the_box),
         cmocka_unit_test(work_on_a_source_leaves_the_loop_of_pairs),
         cmocka_unit_test(the_rule_agrees_with_the_evaluator)};
     return cmocka_run_group_tests(tests, NULL, NULL);
