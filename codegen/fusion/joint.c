@@ -175,7 +175,7 @@ static tw_statement make_pass(tw_copier *c, const team *t, const tw_tensor *tota
     const tw_pair_sum *widest = t->widest;
     const tw_made_index *which = tw_maker_range(m, "total", t->totals);
     const tw_index **indices = TW_NEW(m->arena, const tw_index *, widest->loops.count + 1);
-    const tw_expr *loops[TW_MOST_PLACES], *terms[TW_MOST_JOINED + 1] = {which->use};
+    const tw_expr *loops[TW_MOST_PLACES] = {0}, *terms[TW_MOST_JOINED + 1] = {which->use};
     tw_context context = {0};
     indices[0] = &which->index;
     for (int k = 0; k < widest->loops.count; k++) {
