@@ -9,6 +9,7 @@
 enum { MOST_VECTORS = 16 }; /* of a box: the formula after the sums is written out for each */
 enum { SHORT_BYTES = 128 }; /* of a row, up to which that formula weighs more than reuse */
 enum { SPARE_REGISTERS = 3, LONGEST_TASK = 16 /* boxes */ };
+enum { FEWEST_USES = 128 };              /* of a panel, to pay for packing it */
 enum { FEW_TASKS = 4, MANY_TASKS = 32 }; /* for each thread */
 
 typedef struct {
@@ -112,7 +113,8 @@ static void choose_tiles(const tw_space *space, side along, side across, tw_sche
     const tw_group *g = anatomy->group;
     TW_EACH_AXIS (axis, g->parallel)
         s->inner[axis] = s->outer[axis] = s->box[axis];
-    s->inner[across.axis] = tw_max(space->anatomy.target->cache_bytes[1] / 4 / across.bytes, 1);
+    s->inner[across.axis] =
+        tw_max(anatomy->target->cache_bytes[1] / 4 / tw_max(across.bytes, 1), FEWEST_USES);
     s->outer[across.axis] = s->inner[across.axis];
     int64_t wanted =
         (int64_t)(anatomy->write_mask == TW_NONE && anatomy->term_mask == TW_NONE ? FEW_TASKS

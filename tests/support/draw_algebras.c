@@ -44,7 +44,7 @@ static const char *draw_pair_formula(const pairing *p, bool counts)
     const char *formula = "1";
     for (int left = counts ? 1 + draw_below(d, 4) : 1; left > 0; left--) {
         const char *sum = counts ? draw_count(p) : draw_distance(p);
-        if (draw_one_in(d, 2)) {
+        if (!draw_one_in(d, 3)) {
             const char *name = draw_subscripted(d, draw_format(d, "part%d", left), p->pair);
             tw_text_format(&d->equations, "  %s = %s\n", name, sum);
             sum = draw_one_in(d, 2) ? name : draw_format(d, "max(%s, 9 - %s)", name, name);
@@ -54,13 +54,13 @@ static const char *draw_pair_formula(const pairing *p, bool counts)
     return formula;
 }
 
-static void draw_reader(const pairing *p, const char *formula)
+static void draw_reader(const pairing *p, const char *formula, bool counts)
 {
     drawing *d = p->d;
     char i = p->pair.at[0], j = p->pair.at[1];
     const char *order = draw_format(d, "%c %s %c + %d", i, ONE_OF(d, "<", "<", "<=", ">", ">="), j,
                                     draw_below(d, 2) * draw_below(d, 4));
-    int kind = draw_below(d, 3);
+    int kind = !counts && draw_one_in(d, 2) ? 1 : draw_below(d, 3);
     if (kind == 0) {
         tw_text_format(&d->equations, "  %s = %s%s\n",
                        draw_element(d, TW_F64, draw_shuffle(d, p->pair), false), formula,
@@ -87,12 +87,12 @@ void draw_algebras(drawing *d)
     d->type = counts ? words[draw_below(d, TW_COUNT(words))] : tw_types[d->type].part;
     d->result.fractions = d->result.only_assigns = false;
     for (int k = 0; k < 2; k++)
-        d->extents[(int)p.pair.at[k]] = 30 + draw_below(d, k ? 30 : 70);
+        d->extents[(int)p.pair.at[k]] = (k || counts ? 30 : 60) + draw_below(d, 30);
     d->extents[(int)p.depth.at[0]] = 9 + draw_below(d, counts ? 90 : 30);
     for (int k = 0; k < 4; k++) {
         draw_indices axes = {2, {p.pair.at[k / 2], p.depth.at[0]}};
         (k / 2 ? p.columns : p.rows)[k % 2] =
             draw_element(d, d->type, draw_shuffle(d, axes), false);
     }
-    draw_reader(&p, draw_pair_formula(&p, counts));
+    draw_reader(&p, draw_pair_formula(&p, counts), counts);
 }
