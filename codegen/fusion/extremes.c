@@ -106,7 +106,7 @@ static bool find_extreme(const joiner *j, const tw_statement *statement, extreme
     for (int k = 0; fits && k < stage->index_count; k++)
         fits = has_points(stage->indices[k]);
     /* A temporary need never be stored, so its pairs must be few. */
-    return fits && (stage->target || facts->bytes < TW_HUGE_BYTES / 16);
+    return fits && (stage->target || facts->bytes < TW_HUGE_BYTES / 16.0);
 }
 
 static bool are_partners(tw_maker *m, extreme a, extreme b)

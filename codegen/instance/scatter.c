@@ -193,7 +193,7 @@ tw_status tw_writing_scatter(tw_writing *w, tw_steps *steps)
     if (copies)
         clear_copies(b, copies, steps);
     tw_groups_add(b->arena, steps, b->instance);
-    if (counts_misses)
+    if (copies && counts_misses)
         TW_TRY(check_misses(w, copies, count, steps));
     if (copies)
         add_copies(w, copies, count, steps);
