@@ -184,16 +184,17 @@ static tw_id test_any(tw_ir *ir, const tw_branch *branch)
 }
 
 /* What the block evaluates goes into a copy of the spot, which ends with it. */
-static void open_block(tw_walk *w, tw_branch *branch)
+void tw_branch_open(tw_walk *w, tw_branch *branch, tw_id any)
 {
-    tw_id any = test_any(w->ir, branch);
     if (any == TW_NONE)
         return;
+    branch->places = branch->depth ? branch->places : w->places;
     tw_ir_open_branch(w->ir, any);
     branch->depth++;
     for (int v = 0; v < branch->at->frame.vector_count; v++) {
-        const tw_ir_node *truth = w->ir->nodes[branch->truths[v]];
-        if (truth->code == TW_IR_TRUTH && truth->args[0] == any)
+        const tw_ir_node *truth =
+            branch->truths[v] == TW_NONE ? NULL : w->ir->nodes[branch->truths[v]];
+        if (truth && truth->code == TW_IR_TRUTH && truth->args[0] == any)
             branch->truths[v] = TW_NONE;
     }
     const tw_spot *outside = branch->at;
@@ -222,38 +223,36 @@ TW_OWN_FRAME tw_branch tw_branch_enter(tw_walk *w, tw_spot *at, int mask, int fo
                              count_work(w, branch.at, &list.nodes[k + 1], 1) < SLOW_OPERATION;
         if (may_fail && !is_next_cheap &&
             count_work(w, branch.at, &list.nodes[k + 1], list.count - k) >= WORTH_A_TEST) {
-            branch.places = branch.depth ? branch.places : w->places;
-            open_block(w, &branch);
+            tw_branch_open(w, &branch, test_any(w->ir, &branch));
             may_fail = false;
         }
     }
     return branch;
 }
 
-/* Of many terms in no order, few are the lowest so far, and the others need just this test. */
-void tw_branch_seek_lower(tw_walk *w, tw_branch *branch, int term, tw_bundle lowest)
+/* Of many terms in no order, few are the best so far. Ties and NaN are taken to be. */
+tw_id tw_branch_may_lead(tw_walk *w, const tw_branch *branch, tw_op reducer, int term,
+                         tw_bundle totals, tw_bundle *values)
 {
     tw_ir *ir = w->ir;
     const tw_group *g = w->formulas->group;
     const tw_node *pair = &g->nodes[term];
-    if (ir->threads || !tw_node_applies(pair, TW_OP_COMPLEX))
-        return;
-    tw_axes along = g->nodes[pair->args[1]].uses;
+    if (ir->threads || reducer < TW_OP_LOWER || !tw_node_applies(pair, TW_OP_COMPLEX))
+        return TW_NONE;
+    tw_axes along = (reducer == TW_OP_LOWER ? &g->nodes[pair->args[1]] : pair)->uses & ~g->parallel;
     const tw_grid *grid = branch->at->frame.grid;
     if (tw_axes_volume(g->extents, along) / tw_axes_volume(grid->box, along & grid->axes) <
         LONG_SEARCH)
-        return;
-    tw_bundle values = tw_walk_evaluate(w, branch->at, is_staged(w, term) ? term : pair->args[0]);
+        return TW_NONE;
+    *values = tw_walk_evaluate(w, branch->at, is_staged(w, term) ? term : pair->args[0]);
     tw_branch test = *branch;
     test.truths = TW_NEW(ir->arena, tw_id, test.at->frame.vector_count);
     for (int v = 0; v < test.at->frame.vector_count; v++) {
-        tw_id stays = tw_ir_apply(ir, TW_OP_LT, lowest.real[v], values.real[v]);
-        test.truths[v] = tw_ir_apply(ir, TW_OP_BIT_NOT, stays, TW_NONE);
+        tw_id trails = tw_ir_apply(ir, reducer == TW_OP_LOWER ? TW_OP_LT : TW_OP_GT, totals.real[v],
+                                   values->real[v]);
+        test.truths[v] = tw_ir_apply(ir, TW_OP_BIT_NOT, trails, TW_NONE);
     }
-    branch->places = branch->depth ? branch->places : w->places;
-    open_block(w, &test);
-    branch->at = test.at;
-    branch->depth = test.depth;
+    return test_any(ir, &test);
 }
 
 tw_branch tw_branch_enter_term(tw_walk *w, tw_spot *at, tw_op reducer, int *term)

@@ -19,8 +19,13 @@ tw_branch tw_branch_enter(tw_walk *w, tw_spot *at, int mask, int formula);
  * becomes what is under the mask. */
 tw_branch tw_branch_enter_term(tw_walk *w, tw_spot *at, tw_op reducer, int *term);
 
-/* Opens one more block, if a term of TW_OP_LOWER is unlikely to displace the totals. */
-void tw_branch_seek_lower(tw_walk *w, tw_branch *branch, int term, tw_bundle lowest);
+/* The scalar that is 0 if, in every lane, a pair's `*values` trail those of the totals. TW_NONE for
+ * other reducers, and where that would be too rare to be worth a test. */
+tw_id tw_branch_may_lead(tw_walk *w, const tw_branch *branch, tw_op reducer, int term,
+                         tw_bundle totals, tw_bundle *values);
+
+/* Opens one more block, unless the scalar `any` is TW_NONE. */
+void tw_branch_open(tw_walk *w, tw_branch *branch, tw_id any);
 void tw_branch_leave(tw_walk *w, const tw_branch *branch);
 
 /* `yes` in the lanes that want the formula, and `no` in the others. */

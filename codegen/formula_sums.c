@@ -28,6 +28,18 @@ static void assign(tw_ir *ir, tw_id variable, tw_id old, tw_id value, uint32_t k
     tw_ir_set(ir, variable, keep_lanes(ir, value, old, kept));
 }
 
+/* TW_OP_LOG_ADD, to the same bits, for terms of weight 1 that are below the greatest. */
+static tw_bundle add_trailing(tw_ir *ir, tw_bundle totals, tw_bundle values, int count)
+{
+    tw_bundle sums = {totals.real, TW_NEW(ir->arena, tw_id, count)};
+    for (int v = 0; v < count; v++) {
+        tw_id fall = tw_ir_apply(ir, TW_OP_SUB, values.real[v], totals.real[v]);
+        sums.imag[v] = tw_ir_apply(ir, TW_OP_ADD, totals.imag[v],
+                                   tw_arithmetic_call(ir, TW_OP_EXP, fall, TW_NONE, all_lanes(ir)));
+    }
+    return sums;
+}
+
 static void accumulate(tw_walk *w, tw_spot *at, tw_op reducer, int n, tw_bundle variables,
                        const uint32_t *kept)
 {
@@ -37,8 +49,17 @@ static void accumulate(tw_walk *w, tw_spot *at, tw_op reducer, int n, tw_bundle 
     if (tw_types[term->type].part != w->ir->nodes[variables.real[0]]->type) /* TW_FOR_ACCURACY */
         n = term->args[0];
     tw_bundle old = tw_totals_get(w->ir, variables, count);
-    if (reducer == TW_OP_LOWER)
-        tw_branch_seek_lower(w, &branch, n, old);
+    tw_bundle values;
+    tw_id may_lead = tw_branch_may_lead(w, &branch, reducer, n, old, &values);
+    if (may_lead != TW_NONE && reducer == TW_OP_LOG_ADD) {
+        tw_ir_open_branch(w->ir, tw_ir_scalar_by(w->ir, TW_IR_EQUAL, may_lead, 0));
+        tw_bundle sums =
+            tw_branch_select(w->ir, &branch, add_trailing(w->ir, old, values, count), old);
+        for (int v = 0; v < count; v++)
+            assign(w->ir, variables.imag[v], old.imag[v], sums.imag[v], kept ? kept[v] : 0);
+        tw_ir_close(w->ir);
+    }
+    tw_branch_open(w, &branch, may_lead);
     tw_bundle sums =
         tw_branch_select(w->ir, &branch, tw_walk_combine(w, branch.at, reducer, old, n, true), old);
     for (int v = 0; v < count; v++) {

@@ -145,7 +145,7 @@ static void choose_tiles(const pairs *p, tw_schedule *s)
     int64_t bytes = count_reals(p, g->reduced) * tw_types[g->nodes[g->term].type].size;
     /* A search starts afresh in each pass, and is slow until it has found a good term. */
     int64_t room =
-        g->reducer == TW_OP_LOWER ? p->space->anatomy.target->cache_bytes[1] : SOURCE_BYTES;
+        g->reducer >= TW_OP_LOWER ? p->space->anatomy.target->cache_bytes[1] : SOURCE_BYTES;
     int64_t passes = tw_divide_up(sources, tw_max(room / bytes, FEWEST_SOURCES));
     if (targets >= 4 * threads * tw_axes_volume(s->box, bodies))
         cut(g, bodies, tasks, s->box, s->outer);
