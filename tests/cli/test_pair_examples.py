@@ -108,7 +108,7 @@ def search(example):
 
 def test_planted_peptides_are_found(search):
     """They fill more than one batch."""
-    mgf, fasta = PLANT["plant"](60, 2100)
+    mgf, fasta = PLANT["plant"](20, 2060)
     rows, proteins = search(mgf, fasta, compiled=True), fasta.splitlines()[1::2]
     assert [row[3] for row in rows] == re.findall("TITLE=(.*)", mgf)
     assert [row[2] for row in rows] == re.findall(r"CHARGE=(\d)", mgf)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from test_bench import ROOT
 from test_bench_programs import PROGRAMS, expect_right
+from test_pair_specs import LONG
 from twbench import linkage, loops, measure, product, record, report, suites
 
 
@@ -34,7 +35,7 @@ def test_plink_lists_the_expected_pairs():
     expect_right(linkage.Plink(), PROGRAMS["linkage"].shrunk(30_000))
 
 
-@pytest.mark.parametrize("name", ["gravity1k_soa", "linkage"])
+@pytest.mark.parametrize("name", ["gravity1k_soa", *["linkage"] * LONG])
 def test_tilewright_is_given_strides_and_asked_for_lists(name, build, monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_BUILD", str(build))
     contender = product.Product()

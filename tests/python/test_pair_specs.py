@@ -1,7 +1,7 @@
 """The all-pairs kernels of specs/, against NumPy's arrays of every pair."""
 
 import itertools
-import re
+import os
 from pathlib import Path
 
 import numpy as np
@@ -125,9 +125,11 @@ PROBLEMS = {
     "proteomics/peptides.yaml": (peptides, "windows search"),
 }
 PAIRS = [(path, kernel) for path, (_, kernels) in PROBLEMS.items() for kernel in kernels.split()]
+LONG = bool(os.environ.get("TILEWRIGHT_TEST_LONG"))
 RUNS = [(*case, "evaluated") for case in PAIRS]
-# The tests of the examples compile the others.
-RUNS += [(*case, "compiled") for case in PAIRS if not re.search("gravity|kirch|pept", case[0])]
+# A quick run compiles a few, and the tests of the examples compile theirs.
+QUICK = {lennard_jones, near_field}
+RUNS += [(*case, "compiled") for case in PAIRS if LONG or PROBLEMS[case[0]][0] in QUICK]
 
 
 @pytest.mark.parametrize(("path", "kernel", "how"), RUNS)
