@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from language import LONG
 from test_bench import ROOT
 from test_bench_programs import PROGRAMS, expect_right
-from test_pair_specs import LONG
 from twbench import linkage, loops, measure, product, record, report, suites
 
 

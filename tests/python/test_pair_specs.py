@@ -1,12 +1,12 @@
 """The all-pairs kernels of specs/, against NumPy's arrays of every pair."""
 
 import itertools
-import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tilewright
+from language import LONG
 
 SPECS = Path(__file__).resolve().parents[2] / "specs"
 
@@ -125,7 +125,6 @@ PROBLEMS = {
     "proteomics/peptides.yaml": (peptides, "windows search"),
 }
 PAIRS = [(path, kernel) for path, (_, kernels) in PROBLEMS.items() for kernel in kernels.split()]
-LONG = bool(os.environ.get("TILEWRIGHT_TEST_LONG"))
 RUNS = [(*case, "evaluated") for case in PAIRS]
 # A quick run compiles a few, and the tests of the examples compile theirs.
 QUICK = {lennard_jones, near_field}
