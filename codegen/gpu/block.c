@@ -1,6 +1,7 @@
 /* Deals a block's tile, and lists what it keeps in shared memory. */
 #include "codegen/gpu/block.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
@@ -78,7 +79,9 @@ static void deal_products(tw_block_shape *shape)
     columns->repeats *= 2;
     shape->totals.lines[TW_SUM_LINE].lanes = 1;
 
-    const int *args = tw_anatomy_product(shape->tiling.anatomy)->args;
+    const tw_node *product = tw_anatomy_product(shape->tiling.anatomy);
+    assert(product);
+    const int *args = product->args;
     bool is_swapped = (g->nodes[args[0]].uses & tw_line_axes(&lines[TW_ROW_LINE])) ||
                       (g->nodes[args[1]].uses & tw_line_axes(columns));
     shape->factors[TW_COLUMN_LINE] = args[is_swapped];

@@ -1,6 +1,7 @@
 /* Finds the two sides of a sum over pairs, and the stages that can share a tile. */
 #include "codegen/gpu/sources.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "codegen/graph.h"
@@ -53,7 +54,9 @@ void tw_sources_find(const tw_group *g, bool *is_source)
     bool live[g->term + 1];
     memset(live, 0, sizeof live);
     live[g->term] = true;
-    tw_axes targets = TW_AXIS(tw_group_target_axis(g));
+    int axis = tw_group_target_axis(g);
+    assert(axis != TW_NONE);
+    tw_axes targets = TW_AXIS(axis);
     tw_panels_find(g, g->term, is_source);
     for (int n = g->term; n >= 0; n--) {
         const tw_node *node = &g->nodes[n];

@@ -1,5 +1,7 @@
 /* Adds a thread's terms of one pass to its totals, without tensor cores. A rolled pass is a loop
  * over the thread's boxes of the sum, so a long one still fits the cache of instructions. */
+#include <assert.h>
+
 #include "codegen/gpu/roots.h"
 #include "codegen/gpu/sources.h"
 #include "codegen/gpu/thread.h"
@@ -66,6 +68,7 @@ static void add_box(const adding *a, const tw_corner *corner, int terms)
     tw_ir *ir = a->t->ir;
     const tw_group *g = a->t->group;
     tw_type type = g->nodes[g->term].type;
+    assert(a->totals.real);
     tw_frame frame = frame_box(a, corner, terms);
     tw_bundle values =
         tw_bundle_convert(ir, tw_formula_evaluate(&a->t->staged, &frame, a->term, (tw_bundle){0}),

@@ -14,7 +14,7 @@ static const char *const statements[] = {
     "a[i,c] = sum[j](q[j] * (y[j,c] - x[i,c]) * rsqrt(r2[i,j] + e)^3)",
     /* A denormal under a root, and passes that a mask leaves wholly out and wholly in. */
     "p[i] = sum[j where 3*i < j + 90 and j < 3*i + 400](rsqrt(1e-39 * r2[i,j] + 1e-40) * y[j,1])",
-    "p[i] = min[j](sum[k]((u[i,k] - v[j,k])^2) + sqrt(q[j]) * r2[i,j])",
+    "p[i] = min[j](sum[k]((u[i,k] - v[j,k])^2) + sqrt(q[j]) * r2[i,j] + abs(i - j) / 64)",
     "p[i] = logsumexp[j](log(q[j]) - r2[i,j])",
     "n[i] = argmin[j where j != i](r2[i,j])\n  p[i] = min[j where j != i](r2[i,j])",
     "a[i,c] = sum[j where r2[i,j] < e](y[j,c] * rcp(r2[i,j] + 1))\n"

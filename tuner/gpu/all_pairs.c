@@ -79,10 +79,10 @@ static double rate(const tw_space *space, const tw_schedule *s)
     int64_t blocks = tw_divide_up(g->extents[i], s->inner[i]) * s->split;
     int64_t passes = tw_divide_up(tw_divide_up(g->extents[j], s->inner[j]), s->split);
     double each = (double)tw_divide_up(blocks, space->anatomy.target->gpu.multiprocessors);
-    double terms = (double)(passes * (s->inner[j] / sharers + 2) + BLOCK_TERMS);
+    int64_t terms = passes * (s->inner[j] / sharers + 2) + BLOCK_TERMS;
     if (space->anatomy.term_mask != TW_NONE) /* blocks then differ, and the last ends alone */
         each += s->resident;
-    return (fmax(each, s->resident) + 3 * each) / 4 * terms * (double)s->box[i] +
+    return (fmax(each, s->resident) + 3 * each) / 4 * (double)(terms * s->box[i]) +
            (s->split > 1 ? 4 * BLOCK_TERMS : 0);
 }
 
