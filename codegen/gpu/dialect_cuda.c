@@ -83,7 +83,7 @@ static const char *spell(const tw_ir *ir, const tw_ir_node *node)
     bool is_guarded = node->args[TW_IR_GUARD] != TW_NONE;
     if (node->code == TW_IR_THREAD && node->args[0] != TW_NONE)
         return "tw_thread_anew($N)";
-    if (node->code == TW_IR_POSITIONS && node->list[0])
+    if (node->code == TW_IR_POSITIONS && node->list && node->list[0])
         return "($T)$0 + $L";
     if (is_paired(node))
         return spell_paired(ir, node);
