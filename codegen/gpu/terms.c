@@ -15,16 +15,51 @@ typedef struct {
     int points, term;
 } adding;
 
+/* Whether the thread's points are one box, which a frame can hold. Separate frames would share
+ * neither the loop of a long inner sum nor what a branch computes. */
+static bool has_one_frame(const tw_thread *t)
+{
+    for (int l = 0; l < TW_SUM_LINE; l++)
+        if (t->terms.deal->lines[l].repeats > 1)
+            return false;
+    return t->schedule->rolled && !t->has_rules && !tw_group_scatters(t->group);
+}
+
+/* The thread's box over `axes` at a term, with its points in the order of the totals, and then of
+ * the terms. */
+static tw_frame frame_box(const adding *a, const tw_corner *corner, tw_axes axes, int term)
+{
+    tw_thread *t = a->t;
+    tw_grid *grid = TW_NEW(t->ir->arena, tw_grid, 1);
+    tw_grid_make(t->ir, t->group->axis_count, t->schedule->box, axes, grid);
+    int order[TW_MAX_AXES], count = 0;
+    for (const tw_line *line = t->terms.deal->lines; line < t->terms.deal->lines + TW_LINES; line++)
+        for (int k = 0; k < line->count; k++)
+            if (axes & TW_AXIS(line->axes[k]))
+                order[count++] = line->axes[k];
+    tw_spot spot = tw_spot_start(grid, corner);
+    tw_spot_move(&spot, &t->terms, corner, TW_SUM_LINE, term);
+    tw_spot_visit(&spot, &t->terms, corner, 0);
+    spot.frame.points = TW_NEW(t->ir->arena, int, grid->point_count);
+    spot.frame.vector_count = tw_grid_list_points(grid, order, count, spot.frame.points);
+    return spot.frame;
+}
+
 static void add_points(const adding *a, const tw_corner *corner, int terms)
 {
     tw_thread *t = a->t;
     tw_spot spot = tw_spot_start(&t->grid, corner);
+    bool is_one = has_one_frame(t) && tw_node_applies(&t->group->nodes[a->term], TW_OP_IF);
     for (int term = 0; term < terms; term++) {
         tw_spot_move(&spot, &t->terms, corner, TW_SUM_LINE, term);
         bool is_certain = spot.counts[TW_SUM_LINE] == tw_ir_int(t->ir, 1);
         if (!is_certain && !tw_ir_if(t->ir, spot.counts[TW_SUM_LINE]))
             continue;
-        for (int point = 0; point < a->points; point++) {
+        if (is_one) {
+            tw_frame frame = frame_box(a, corner, t->group->parallel, term);
+            tw_formula_accumulate(&t->staged, &frame, t->group->reducer, a->term, a->totals, NULL);
+        }
+        for (int point = 0; !is_one && point < a->points; point++) {
             tw_spot_visit(&spot, &t->terms, corner, point);
             tw_formula_accumulate(&t->staged, &spot.frame, t->group->reducer, a->term,
                                   tw_bundle_from(a->totals, point), NULL);
@@ -34,42 +69,13 @@ static void add_points(const adding *a, const tw_corner *corner, int terms)
     }
 }
 
-/* The points of separate frames share no loop, so one with a long inner sum needs them all. */
-static bool wants_one_frame(const tw_thread *t)
-{
-    const tw_group *g = t->group;
-    for (int l = 0; l < TW_SUM_LINE; l++)
-        if (t->terms.deal->lines[l].repeats > 1)
-            return false;
-    return !t->has_rules && !tw_group_scatters(g) && tw_group_has_long_inner_sum(g);
-}
-
-/* The thread's box, with its points in the order of the totals, and then of the terms. */
-static tw_frame frame_box(const adding *a, const tw_corner *corner, int terms)
-{
-    tw_thread *t = a->t;
-    tw_grid *grid = TW_NEW(t->ir->arena, tw_grid, 1);
-    tw_grid_make(t->ir, t->group->axis_count, t->schedule->box,
-                 t->group->parallel | t->group->reduced, grid);
-    int order[TW_MAX_AXES], count = 0;
-    for (const tw_line *line = t->terms.deal->lines; line < t->terms.deal->lines + TW_LINES; line++)
-        for (int k = 0; k < line->count; k++)
-            order[count++] = line->axes[k];
-    tw_spot spot = tw_spot_start(grid, corner);
-    tw_spot_move(&spot, &t->terms, corner, TW_SUM_LINE, 0);
-    tw_spot_visit(&spot, &t->terms, corner, 0);
-    spot.frame.points = TW_NEW(t->ir->arena, int, a->points *terms);
-    spot.frame.vector_count = tw_grid_list_points(grid, order, count, spot.frame.points);
-    return spot.frame;
-}
-
-static void add_box(const adding *a, const tw_corner *corner, int terms)
+static void add_box(const adding *a, const tw_corner *corner)
 {
     tw_ir *ir = a->t->ir;
     const tw_group *g = a->t->group;
     tw_type type = g->nodes[g->term].type;
     assert(a->totals.real);
-    tw_frame frame = frame_box(a, corner, terms);
+    tw_frame frame = frame_box(a, corner, g->parallel | g->reduced, 0);
     tw_bundle values =
         tw_bundle_convert(ir, tw_formula_evaluate(&a->t->staged, &frame, a->term, (tw_bundle){0}),
                           frame.vector_count, type);
@@ -99,7 +105,10 @@ static void add_terms(const adding *a, const tw_corner *corner, bool is_whole)
     int axis = line->axes[0], step = line->box_points * line->lanes * line->warps;
     moved.first[axis] = tw_ir_add_scaled(ir, moved.first[axis], trip, step);
     moved.overlap[axis] = tw_ir_add_scaled(ir, moved.overlap[axis], trip, -step);
-    (is_whole && wants_one_frame(a->t) ? add_box : add_points)(a, &moved, line->box_points);
+    if (is_whole && has_one_frame(a->t) && tw_group_has_long_inner_sum(a->t->group))
+        add_box(a, &moved);
+    else
+        add_points(a, &moved, line->box_points);
     tw_ir_close(ir);
 }
 
