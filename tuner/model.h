@@ -5,7 +5,7 @@
 #include "codegen/tiling.h"
 
 /* Raise this when the model or the space changes, so that remembered first choices are remade. */
-enum { TW_MODEL_VERSION = 6 };
+enum { TW_MODEL_VERSION = 7 };
 
 /* The model's constants; model.c describes each beside its value. */
 typedef enum {
