@@ -48,7 +48,8 @@ static void repair_tiles(const tw_group *g, tw_schedule *s)
         int axis = s->order[k];
         int64_t chain = tw_axes_volume(s->inner, g->reduced) / tw_axes_volume(s->box, g->reduced);
         if (chain > tw_group_longest_chain(g) && (g->reduced & TW_AXIS(axis))) {
-            int64_t boxes = s->inner[axis] / s->box[axis] / tw_divide_up(chain, tw_group_longest_chain(g));
+            int64_t boxes =
+                s->inner[axis] / s->box[axis] / tw_divide_up(chain, tw_group_longest_chain(g));
             s->inner[axis] = tw_max(boxes, 1) * s->box[axis];
         }
     }
