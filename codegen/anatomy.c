@@ -281,6 +281,7 @@ static int find_leader(const tw_anatomy *anatomy)
 
 static void add_panels(tw_anatomy *anatomy)
 {
+    assert(anatomy->root >= 0);
     bool is_panel[anatomy->root + 1];
     tw_panels_find(anatomy->group, anatomy->root, is_panel);
     int first = anatomy->stage_count;

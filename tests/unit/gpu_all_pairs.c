@@ -17,8 +17,8 @@ static const char *const statements[] = {
     "p[i] = min[j](sum[k]((u[i,k] - v[j,k])^2) + sqrt(q[j]) * r2[i,j] + abs(i - j) / 64)",
     "p[i] = logsumexp[j](log(q[j]) - r2[i,j])",
     "n[i] = argmin[j where j != i](r2[i,j])\n  p[i] = min[j where j != i](r2[i,j])",
-    "a[i,c] = sum[j where r2[i,j] < e](y[j,c] * rcp(r2[i,j] + 1))\n"
-    "  p[i] = sum[j where r2[i,j] < e](y[j,2] * y[j,0] * r2[i,j])",
+    ("a[i,c] = sum[j where r2[i,j] < e](y[j,c] * rcp(r2[i,j] + 1))\n"
+     "  p[i] = sum[j where r2[i,j] < e](y[j,2] * y[j,0] * r2[i,j])"),
 };
 
 /* The first-call kernels, then drawn ones. */

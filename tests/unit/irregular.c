@@ -47,8 +47,8 @@ static const char *const cases[] = {
     "r[i+n] = r[i+n-1] for 0 <= i < n",
     "y[i+n] = y[i] for 0 <= i < 39000",
     /* Ranges that neighbouring points share, wholly or in part. */
-    "F[i,c] = sum[i//9 <= q < i//9 + place[i//9], first[q] <= j < first[q+1] where x[j] > r[i]]"
-    "(f32(x[j])*F[i,c]) for 0 <= i < 131, 0 <= c < 3",
+    ("F[i,c] = sum[i//9 <= q < i//9 + place[i//9], first[q] <= j < first[q+1] where x[j] > r[i]]"
+     "(f32(x[j])*F[i,c]) for 0 <= i < 131, 0 <= c < 3"),
     "r[i] = sum[first[i//5] <= p < first[i//5 + 9]](x[p]*y[p + i] + x[p - first[i//5]])",
     "h[i] = sum[first[i] <= p < first[i] + 20*first[i+9]](f32(x[p % 999]))",
     "place[i] = argmin[first[i//4] <= p < first[i//4 + 3]](x[p] - y[p]*r[i])",
