@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "codegen/ragged.h"
 
 enum { FUNCTION_ULPS = 4 }; /* what the language promises */
 
@@ -157,6 +158,7 @@ static void move_on(tw_estimator *e, tw_axes over, bool at_random)
 typedef struct {
     tw_estimate total; /* its error leaves out the order of a sum */
     int64_t terms;
+    double sizes;   /* the sum of the terms' */
     double octaves; /* of a product: how far from 1 some order of its factors can get */
 } running;
 
@@ -167,6 +169,7 @@ static void combine(tw_op op, running *r, tw_estimate term)
     tw_value_apply(op, args[0].type, args, &total->value);
     term.error += rounding_of(term.value);
     r->terms++;
+    r->sizes += size_of(term.value);
     if (op == TW_OP_ADD) {
         total->error += term.error;
     } else if (op == TW_OP_MUL) {
@@ -219,7 +222,13 @@ static tw_estimate reduce(tw_estimator *e, tw_op op, int term, tw_axes over, int
             move_on(e, over, e->max_terms < volume);
     }
     memcpy(e->position, before, sizeof before);
-    return conclude(op, &r, type, volume);
+    if (!tw_node_is_chained(e->group, term))
+        return conclude(op, &r, type, volume);
+    /* Its chains are summed in single precision. */
+    tw_estimate total = conclude(op, &r, tw_type_is_complex(type) ? TW_C64 : TW_F32, volume);
+    total.value = tw_value_cast(total.value, type);
+    total.error += r.sizes * FLT_EPSILON;
+    return total;
 }
 
 static tw_estimate reduce_node(tw_estimator *e, const tw_node *node)

@@ -101,6 +101,8 @@ static void good_kernels_pass(void **state)
         {"y: i32[70,9] | x: u8[9,70]", "y[i,j] = 3 * x[8-j,i] + i"},
         {"y: f32[50] | x: f32[50,300]", "y[i] = max[j](sin(40 * x[i,j]) / (x[i,j] + 0.1))"},
         {"y: f32[50] | x: f32[50,300]", "y[i] = prod[j](2 * x[i,j])"},
+        {"y: f32[300] | x: f32[300,5000] | n: i32[300]",
+         "y[i] = sum[0 <= p < 30 * n[i]](x[i, p % 5000])"},
         {"y: f64[40,40] | u: f64[40,40]",
          "f[i,j] = u[i+1,j] - u[i,j] | y[i,j] = f[i,j] - f[i-1,j] for interior"},
     };
